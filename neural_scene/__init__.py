@@ -1,0 +1,36 @@
+"""Complete 3D terrain maps for legged robots, from noisy point clouds and drifting odometry."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from neural_scene.errors import InputError
+
+if TYPE_CHECKING:
+    from neural_scene.model import SceneModel
+    from neural_scene.scans import ScanPattern
+    from neural_scene.scene import ElevationMap, Health, Scene, VoxelGrid
+    from neural_scene.settings import Settings
+
+__all__ = [
+    "ElevationMap",
+    "Health",
+    "InputError",
+    "ScanPattern",
+    "Scene",
+    "SceneModel",
+    "Settings",
+    "VoxelGrid",
+]
+
+# Imported on first use, so that the command line answers without loading torch.
+_MODULES = {"SceneModel": "model", "ScanPattern": "scans", "Settings": "settings"}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(importlib.import_module(f"{__name__}.{_MODULES.get(name, 'scene')}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

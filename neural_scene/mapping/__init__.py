@@ -1,0 +1,1 @@
+"""What was measured: the lattice, the evidence, drift alignment and the networks' inputs."""

@@ -1,0 +1,112 @@
+"""Which directions each sensor usually hears back from, and which have fallen silent.
+
+Past a cliff there are no points, just as outside the field of view. Only a direction that usually
+returns tells the two apart.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from neural_scene.mapping.cloud import MAX_SENSORS, Cloud, origin_of, point_of
+from neural_scene.mapping.compiled import compiled, inlined
+
+_SIDE = 48
+BINS = _SIDE * _SIDE  # about 4° each
+_MEMORY = 8  # returns over which a direction's habit is averaged
+_LEAST_SURPRISE, _FULL_SURPRISE = 2.5, 10.0  # in nats
+_SAME_SENSOR = 0.04  # metres between origins
+
+_DIRECTION = np.dtype(
+    [("returns", "i4"), ("misses", "i4"), ("gap", "f4"), ("origin", "f4", 3), ("vector", "f4", 3)]
+)
+
+
+class Directions(NamedTuple):
+    habits: np.ndarray  # (sensors, bins); `gap` is the usual number of frames from return to return
+    positions: np.ndarray  # (sensors, 3): origins met so far, NaN for unused rows
+
+
+def no_directions() -> Directions:
+    return Directions(
+        np.zeros((MAX_SENSORS, BINS), _DIRECTION), np.full((MAX_SENSORS, 3), np.nan, np.float32)
+    )
+
+
+@inlined
+def direction_bin(x: float, y: float, z: float) -> int:
+    """The bin of a non-zero vector on an unfolded octahedron, which needs no trigonometry."""
+    scale = 1.0 / (abs(x) + abs(y) + abs(z))
+    u, v = x * scale, y * scale
+    if z > 0:
+        u, v = math.copysign(1 - abs(v), u), math.copysign(1 - abs(u), v)
+    half = _SIDE / 2 - 1e-3
+    return int(u * half + _SIDE / 2) * _SIDE + int(v * half + _SIDE / 2)
+
+
+@compiled
+def sensors_by_origin(positions: np.ndarray, origins: np.ndarray) -> np.ndarray:
+    """Number each origin by the sensor it belongs to, adding new ones to `positions` while there is room."""
+    sensors = np.empty(len(origins), np.uint8)
+    sensor = 0
+    for i in range(len(origins)):
+        if not _separation(positions, sensor, origins, i) < _SAME_SENSOR:
+            nearest = np.inf
+            for candidate in range(len(positions)):
+                separation = _separation(positions, candidate, origins, i)
+                if math.isnan(separation):
+                    if nearest >= _SAME_SENSOR:
+                        positions[candidate], sensor = origins[i], candidate
+                    break
+                if separation < nearest:
+                    nearest, sensor = separation, candidate
+        sensors[i] = sensor
+    return sensors
+
+
+@inlined
+def _separation(a: np.ndarray, i: int, b: np.ndarray, j: int) -> float:
+    return abs(a[i, 0] - b[j, 0]) + abs(a[i, 1] - b[j, 1]) + abs(a[i, 2] - b[j, 2])
+
+
+@compiled
+def silent_rays(habits: np.ndarray, cloud: Cloud, returned: np.ndarray) -> np.ndarray:
+    """Learn from this frame's returns, and list the silent directions.
+
+    Returns (S, 7): origin and unit vector in the base frame, and a strength up to 1.
+    """
+    rays = np.empty((habits.size, 7), np.float32)
+    count = 0
+    for sensor in range(len(habits)):
+        if returned[sensor].max() < 0:
+            continue  # An absent sensor is not a silent one.
+        for direction in range(BINS):
+            habit, i = habits[sensor, direction], returned[sensor, direction]
+            if i >= 0:
+                _learn_return(habit, point_of(cloud, i), origin_of(cloud, i))
+            elif habit.returns:
+                habit.misses = min(habit.misses + 1, 1000)
+                chance = habit.returns / (habit.returns + 1) / habit.gap
+                surprise = -habit.misses * math.log(1 - chance)
+                if surprise > _LEAST_SURPRISE:
+                    for axis in range(3):
+                        rays[count, axis], rays[count, 3 + axis] = habit.origin[axis], habit.vector[axis]
+                    rays[count, 6] = min(surprise / _FULL_SURPRISE, 1.0)
+                    count += 1
+    return rays[:count]
+
+
+@inlined
+def _learn_return(habit: np.record, point: tuple[float, ...], origin: tuple[float, ...]) -> None:
+    # One long silence, such as a look over a cliff, must not become the habit.
+    gap = min(habit.misses + 1, 2 * max(habit.gap, 1.0) + 1)
+    habit.returns = min(habit.returns + 1, _MEMORY)
+    habit.gap += (gap - habit.gap) / habit.returns
+    habit.misses = 0
+    length = math.sqrt(
+        (point[0] - origin[0]) ** 2 + (point[1] - origin[1]) ** 2 + (point[2] - origin[2]) ** 2
+    )
+    for axis in range(3):
+        habit.origin[axis] = origin[axis]
+        habit.vector[axis] = (point[axis] - origin[axis]) / length

@@ -1,0 +1,100 @@
+"""The memory of measurements: a ring buffer of fine voxels that rolls with the robot.
+
+Predictions never enter it, so a guess cannot become a fact, and nothing in it fades with time.
+Loops address it in window coordinates: fine voxels from the window's lowest corner.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from neural_scene.mapping.compiled import inlined
+from neural_scene.mapping.lattice import WINDOW_HEIGHT, WINDOW_WIDTH
+
+FRAME_WEIGHT = 16  # what one frame adds to a voxel at close range
+MAX_WEIGHT = 8 * FRAME_WEIGHT
+MAX_PASSES = 12
+
+# Small, because every ray step touches one. All zero means never seen.
+_CELL = np.dtype(
+    [
+        ("weight", "u1"),  # of the surface measured here
+        ("clear_weight", "u1"),  # the part measured out of the legs' reach
+        ("passes", "u1"),  # frames in which a returning ray crossed
+        ("depth", "u1"),  # how far below the voxel's top the lowest of them went, of 255
+        ("silence", "u1"),  # how surprising the silence of a ray through here was, of 255
+        ("touched", "u1"),  # the last frame that hit or crossed it, modulo 255, plus 1
+    ],
+    align=True,
+)
+# Meaningful only where the cell has weight. Positions are fractions of the voxel.
+_SURFACE = np.dtype(
+    [
+        ("centroid", "f4", 3),
+        ("mass", "f4"),  # uncapped, so that planes fitted to noisy surfaces are unbiased
+        ("latest", "f4", 3),  # the sum of the latest frame's points
+        ("count", "i4"),
+        ("frame", "i8"),
+    ],
+    align=True,
+)
+
+# Padded, since strides that are powers of two make a ray's voxels compete for the same cache lines.
+_SHAPE = (WINDOW_WIDTH, WINDOW_WIDTH + 1, WINDOW_HEIGHT + 2)
+_STRIDE_X, _STRIDE_Y = _SHAPE[1] * _SHAPE[2], _SHAPE[2]
+_SIZES = (WINDOW_WIDTH, WINDOW_WIDTH, WINDOW_HEIGHT)
+
+
+class Evidence(NamedTuple):
+    cells: np.ndarray
+    surfaces: np.ndarray
+    origin: np.ndarray  # (3,) int64: the window's lowest corner, in fine voxels of the map frame
+
+
+def empty_evidence() -> Evidence:
+    size = WINDOW_WIDTH * _STRIDE_X
+    evidence = Evidence(np.empty(size, _CELL), np.empty(size, _SURFACE), np.zeros(3, np.int64))
+    # Writing now, unlike np.zeros, keeps page faults out of the first updates.
+    evidence.surfaces.view(np.uint8).fill(0)
+    clear(evidence)
+    return evidence
+
+
+def clear(evidence: Evidence) -> None:
+    evidence.cells.view(np.uint8).fill(0)
+
+
+def roll(evidence: Evidence, origin: np.ndarray) -> None:
+    """Move the window, forgetting what leaves it."""
+    cells = evidence.cells.view(np.uint16).reshape(*_SHAPE, -1)
+    for axis, size in enumerate(_SIZES):
+        low, high = sorted((int(evidence.origin[axis]), int(origin[axis])))
+        for layer in range(low, min(high, low + size)):
+            cells.swapaxes(0, axis)[layer % size] = 0
+    evidence.origin[:] = origin
+
+
+@inlined
+def in_window(x: float, y: float, z: float) -> bool:
+    return (x >= 0) & (x < WINDOW_WIDTH) & (y >= 0) & (y < WINDOW_WIDTH) & (z >= 0) & (z < WINDOW_HEIGHT)
+
+
+@inlined
+def ring_start(evidence: Evidence) -> tuple[int, int, int]:
+    """The window's corner as plain numbers, for `index_of`."""
+    return evidence.origin[0], evidence.origin[1], evidence.origin[2]
+
+
+@inlined
+def index_of(start: tuple[int, int, int], x: int, y: int, z: int) -> np.uint64:
+    """Where the voxel at window coordinates (x, y, z) is stored."""
+    return np.uint64(
+        ((x + start[0]) & (WINDOW_WIDTH - 1)) * _STRIDE_X
+        + ((y + start[1]) & (WINDOW_WIDTH - 1)) * _STRIDE_Y
+        + ((z + start[2]) & (WINDOW_HEIGHT - 1))
+    )
+
+
+@inlined
+def touch_mark(frame: int) -> int:
+    return frame % 255 + 1

@@ -1,0 +1,133 @@
+"""Marking the space that rays crossed: free where they returned, silent where they did not.
+
+All positions are in window coordinates, so lengths are in fine voxels.
+"""
+
+import numpy as np
+
+from neural_scene.mapping.cloud import Cloud, origin_of, point_of, transformed
+from neural_scene.mapping.compiled import compiled, inlined
+from neural_scene.mapping.evidence import (
+    FRAME_WEIGHT,
+    MAX_PASSES,
+    Evidence,
+    in_window,
+    index_of,
+    ring_start,
+    touch_mark,
+)
+from neural_scene.mapping.lattice import WINDOW_HEIGHT, WINDOW_WIDTH
+
+_END_MARGIN, _END_MARGIN_SHARE = 1.0, 0.03  # a noisy return may lie this far behind its surface
+_BELOW_CENTROID = 0.12
+_BESIDE_CENTROID = 0.4
+_MIRROR_DEPTH = 3.0  # returns this far under the robot's floor may be reflections in it
+_SILENT_REACH = 3.0  # metres
+
+_Vector = tuple[float, float, float]
+
+
+@compiled
+def mark_free(
+    evidence: Evidence, cloud: Cloud, to_window: np.ndarray, hits: np.ndarray, distant: np.ndarray, frame: int
+) -> None:
+    """Cast one ray to each voxel hit, and one in each direction with returns beyond the window."""
+    start = ring_start(evidence)
+    floor = _floor_level(evidence, to_window)
+    # From the base instead of the sensor, only a ray's far half is close to its true path.
+    carve_from = 0.0 if cloud.has_origins else 0.5
+    outside = distant.ravel()[distant.ravel() >= 0]
+    for ray in range(len(hits) + len(outside)):
+        if ray < len(hits):
+            x, y, z, i = hits[ray, 0], hits[ray, 1], hits[ray, 2], hits[ray, 3]
+            surface = evidence.surfaces[index_of(start, x, y, z)]
+            mean = 1.0 / surface.count
+            end = (x + surface.latest[0] * mean, y + surface.latest[1] * mean, z + surface.latest[2] * mean)
+        else:
+            i = outside[ray - len(hits)]
+            px, py, pz = point_of(cloud, i)
+            end = transformed(to_window, px, py, pz)
+        ox, oy, oz = origin_of(cloud, i)
+        spared_below = floor + 2.0 if end[2] < floor - _MIRROR_DEPTH else -1.0
+        _cast(evidence, transformed(to_window, ox, oy, oz), end, touch_mark(frame), carve_from, spared_below)
+
+
+@inlined
+def _cast(
+    evidence: Evidence, begin: _Vector, end: _Vector, mark: int, carve_from: float, spared_below: float
+) -> None:
+    cells, surfaces, start = evidence.cells, evidence.surfaces, ring_start(evidence)
+    dx, dy, dz = end[0] - begin[0], end[1] - begin[1], end[2] - begin[2]
+    length = max(abs(dx), abs(dy), abs(dz), 1e-6)
+    dx, dy, dz = dx / length, dy / length, dz / length
+    last = int(min(length * (1 - _END_MARGIN_SHARE) - _END_MARGIN, 2.0 * WINDOW_WIDTH))
+    for step in range(1, last + 1):
+        x, y, z = begin[0] + step * dx, begin[1] + step * dy, begin[2] + step * dz
+        if not in_window(x, y, z):
+            break
+        ix, iy, iz = int(x), int(y), int(z)
+        index = index_of(start, ix, iy, iz)
+        cell = cells[index]
+        cell.depth = max(cell.depth, np.uint8((iz + 1 - z) * 255))
+        if cell.weight and step >= carve_from * length:
+            surface = surfaces[index]
+            spared = z < spared_below and cell.weight >= 2 * FRAME_WEIGHT
+            if touch_mark(surface.frame) != mark and not spared:
+                cx, cy, cz = ix + surface.centroid[0], iy + surface.centroid[1], iz + surface.centroid[2]
+                if _undercuts(cx - x, cy - y, cz - z, dx, dy, dz):
+                    _weaken(cell, surface)
+        cell.passes = min(cell.passes + (cell.touched != mark), MAX_PASSES)
+        cell.touched = mark
+
+
+@inlined
+def _undercuts(cx: float, cy: float, cz: float, dx: float, dy: float, dz: float) -> bool:
+    """Whether a ray along d passes right below the centroid at c.
+
+    Rays that graze a floor pass above it, and rays that just miss a pole pass beside it.
+    """
+    level = dx * dx + dy * dy + 1e-6
+    along = (cx * dx + cy * dy) / level
+    aside = (cx - along * dx) ** 2 + (cy - along * dy) ** 2
+    return aside < _BESIDE_CENTROID**2 and along * dz < cz - _BELOW_CENTROID
+
+
+@inlined
+def _weaken(cell: np.record, surface: np.record) -> None:
+    weight = max(int(cell.weight) * 2 // 3 - FRAME_WEIGHT * 3 // 4, 0)
+    surface.mass *= weight / cell.weight
+    cell.weight = weight
+    cell.clear_weight = min(cell.clear_weight, weight)
+
+
+@compiled
+def _floor_level(evidence: Evidence, to_window: np.ndarray) -> float:
+    """The layer below the base with the most surface within 75 cm; far below the window if there is none."""
+    cells, start = evidence.cells, ring_start(evidence)
+    bx, by, bz = int(to_window[0, 3]), int(to_window[1, 3]), int(to_window[2, 3])
+    totals = np.zeros(WINDOW_HEIGHT, np.int64)
+    for x in range(bx - 12, bx + 13):
+        for y in range(by - 12, by + 13):
+            for z in range(bz - 18, bz):
+                totals[z] += cells[index_of(start, x, y, z)].weight
+    return float(totals.argmax()) if totals.any() else -1e9
+
+
+@compiled
+def mark_silent(evidence: Evidence, rays: np.ndarray, to_window: np.ndarray) -> None:
+    """Follow each silent ray up to the first measured surface, which may just have stopped returning."""
+    cells, start = evidence.cells, ring_start(evidence)
+    for ray in rays:
+        x, y, z = transformed(to_window, ray[0], ray[1], ray[2])
+        tx, ty, tz = transformed(to_window, ray[0] + ray[3], ray[1] + ray[4], ray[2] + ray[5])
+        length = max(abs(tx - x), abs(ty - y), abs(tz - z))
+        dx, dy, dz = (tx - x) / length, (ty - y) / length, (tz - z) / length
+        silence = np.uint8(ray[6] * 255)
+        for _ in range(int(_SILENT_REACH * length)):
+            x, y, z = x + dx, y + dy, z + dz
+            if not in_window(x, y, z):
+                break
+            cell = cells[index_of(start, int(x), int(y), int(z))]
+            if cell.weight:
+                break
+            cell.silence = max(cell.silence, silence)

@@ -1,0 +1,1 @@
+"""Stateless torch modules, their stored weights, and the fast inference path."""

@@ -1,0 +1,68 @@
+"""The U-Net behind both networks. Tensors are channels last throughout: (batch, x, y, z, channels)."""
+
+from itertools import pairwise
+
+import torch
+from torch import Tensor, nn
+
+
+def to_patches(grid: Tensor) -> Tensor:
+    """(B, 2n, 2n, 2n, C) to (B, n, n, n, 8C), which makes a strided convolution a matrix product."""
+    half = grid.shape[1] // 2
+    split = grid.reshape(-1, half, 2, half, 2, half, 2 * grid.shape[4])
+    return split.permute(0, 1, 3, 5, 2, 4, 6).reshape(-1, half, half, half, 8 * grid.shape[4])
+
+
+def from_patches(patches: Tensor) -> Tensor:
+    """The inverse of `to_patches`."""
+    half, channels = patches.shape[1], patches.shape[4] // 8
+    split = patches.reshape(-1, half, half, half, 2, 2, 2 * channels)
+    return split.permute(0, 1, 4, 2, 5, 3, 6).reshape(-1, 2 * half, 2 * half, 2 * half, channels)
+
+
+class Block(nn.Module):
+    """A residual 3×3×1 then 1×1×3 convolution: the reach of a 3³ one for under half of its work."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.sideways = nn.Conv3d(width, width, (3, 3, 1), padding=(1, 1, 0))
+        self.vertical = nn.Conv3d(width, width, (1, 1, 3), padding=(0, 0, 1))
+        nn.init.kaiming_normal_(self.sideways.weight, nonlinearity="relu")
+
+    def forward(self, grid: Tensor) -> Tensor:
+        change = self.vertical(torch.relu_(self.sideways(grid.permute(0, 4, 1, 2, 3))))
+        return grid + change.permute(0, 2, 3, 4, 1)
+
+
+def _blocks(width: int, count: int) -> nn.Sequential:
+    return nn.Sequential(*(Block(width) for _ in range(count)))
+
+
+class UNet(nn.Module):
+    """Maps (B, n, n, n, widths[0]) to the same shape, halving n for each further width."""
+
+    def __init__(self, widths: tuple[int, ...], *, skips: bool) -> None:
+        super().__init__()
+        self.skips = skips
+        self.encoders = nn.ModuleList(_blocks(width, 1) for width in widths)
+        self.downs = nn.ModuleList(nn.Linear(8 * fine, coarse) for fine, coarse in pairwise(widths))
+        self.ups = nn.ModuleList(nn.Linear(coarse, 8 * fine) for fine, coarse in pairwise(widths))
+        self.decoders = nn.ModuleList(_blocks(width, 2) for width in widths[:-1])
+
+    def forward(self, grid: Tensor) -> Tensor:
+        return self.decode(self.encode(grid))
+
+    def encode(self, grid: Tensor) -> list[Tensor]:
+        """The features of every level; the last is the bottleneck."""
+        levels = [self.encoders[0](grid)]
+        for level, down in enumerate(self.downs, start=1):
+            levels.append(self.encoders[level](down(to_patches(levels[-1]))))
+        return levels
+
+    def decode(self, levels: list[Tensor]) -> Tensor:
+        """Without skip connections, only the last level is read."""
+        grid = levels[-1]
+        for level in reversed(range(len(self.ups))):
+            grid = from_patches(self.ups[level](grid))
+            grid = self.decoders[level](grid + levels[level] if self.skips else grid)
+        return grid

@@ -1,0 +1,55 @@
+"""What a user can set on a `SceneModel`."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from neural_scene.checks import checked_number
+from neural_scene.errors import InputError
+
+_MAX_BODY_BOXES = 64
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    """Settings of a `SceneModel`. The defaults suit any robot.
+
+    Args:
+        occupancy_threshold: Voxels less likely than this to hold a surface are pruned from `Scene.points`.
+        caution: From 0 to 0.99. At 0 the elevation is the median of the ground's distribution; at c it is
+            the quantile (1 - c) / 2, so ground that may be a hole reads as one, and sure ground stays.
+        align: Whether to correct the odometry's drift against the map.
+        body_boxes: Points in these boxes are dropped. Each is (xmin, ymin, zmin, xmax, ymax, zmax), in
+            metres in the base frame.
+        threads: CPU threads for the networks. The host program's torch setting is restored after each update.
+    """
+
+    occupancy_threshold: float = 0.5
+    caution: float = 0.0
+    align: bool = True
+    body_boxes: tuple[tuple[float, ...], ...] = ()
+    threads: int = 1
+
+    def __post_init__(self) -> None:
+        checked_number(self.occupancy_threshold, "occupancy_threshold", 0.001, 1)
+        checked_number(self.caution, "caution", 0, 0.99)
+        if not isinstance(self.align, bool):
+            raise InputError(f"align must be True or False, not {self.align!r}")
+        if checked_number(self.threads, "threads", 1, 256) % 1:
+            raise InputError(f"threads must be a whole number, not {self.threads!r}")
+        object.__setattr__(self, "threads", int(self.threads))
+        object.__setattr__(self, "body_boxes", _checked_boxes(self.body_boxes))
+
+
+def _checked_boxes(boxes: tuple[tuple[float, ...], ...]) -> tuple[tuple[float, ...], ...]:
+    problem = InputError(
+        f"body_boxes must be up to {_MAX_BODY_BOXES} rows of (xmin, ymin, zmin, xmax, ymax, zmax), "
+        "each minimum below its maximum"
+    )
+    try:
+        array = np.array(boxes, np.float64).reshape(len(boxes), 6)
+    except (ValueError, TypeError) as error:
+        raise problem from error
+    if len(array) > _MAX_BODY_BOXES or not (array[:, :3] < array[:, 3:]).all():
+        raise problem
+    return tuple(map(tuple, array.tolist()))
