@@ -1,0 +1,80 @@
+"""How often each fault occurs, and how bad it gets."""
+
+import dataclasses
+from dataclasses import dataclass
+
+from data_gen.config_files import check_range
+
+
+@dataclass(frozen=True, kw_only=True)
+class CorruptionSettings:
+    """Each `_share` is the share of streams that have a fault. The other numbers are its worst level.
+
+    Args:
+        enabled: False gives clean clouds, true poses, and no turn or mirroring.
+        range_noise: Standard deviation along a ray, in metres.
+        range_noise_growth: What a camera adds to it for each square metre of range.
+        outliers: The share of points at a random range.
+        flying_pixels_share: Points between a near edge and what is behind it.
+        blobs_share: Clusters of false points, for a frame or two.
+        patches_share: Parts of a sensor's view that return nothing.
+        black_floor_share: Floor that stops returning.
+        wet_floor_share: Floor that mirrors points below itself.
+        dropout_share: Sensors that are off, for a while or for good.
+        blackout_share: No points at all, for a while.
+        legs_share: The robot's own legs in view.
+        sparse_share: Thinned clouds.
+        dense_share: Several noisy returns for each ray.
+        no_origins_share: Streams that do not say where their points were seen from.
+        mounting_share: Sensors that are not where the rig says.
+        mounting_degrees: Their error; they are also up to 1 cm off for each degree.
+        lag_share: Late sensors, or a late pose.
+        lag_seconds: Their delay.
+        odometry_share: Noisy, drifting odometry.
+        pose_noise: Standard deviation of its position in metres, and half of that in radians.
+        drift: Its drift on each axis in m/s, and a third of that in rad/s of yaw.
+        tilt_degrees: Its error in roll and pitch.
+        jumps_share: Odometry that jumps.
+        jump: Its jump in metres; the smallest is a quarter of this.
+        mirror_share: Streams with left and right swapped.
+        turn: Turn and shift the odometry frame at random.
+    """
+
+    enabled: bool = True
+    range_noise: float = 0.03
+    range_noise_growth: float = 0.005
+    outliers: float = 0.02
+    flying_pixels_share: float = 0.35
+    blobs_share: float = 0.35
+    patches_share: float = 0.35
+    black_floor_share: float = 0.1
+    wet_floor_share: float = 0.08
+    dropout_share: float = 0.25
+    blackout_share: float = 0.08
+    legs_share: float = 0.4
+    sparse_share: float = 0.15
+    dense_share: float = 0.06
+    no_origins_share: float = 0.12
+    mounting_share: float = 0.2
+    mounting_degrees: float = 2.0
+    lag_share: float = 0.15
+    lag_seconds: float = 0.05
+    odometry_share: float = 0.45
+    pose_noise: float = 0.01
+    drift: float = 0.04
+    tilt_degrees: float = 1.5
+    jumps_share: float = 0.12
+    jump: float = 0.2
+    mirror_share: float = 0.5
+    turn: bool = True
+
+    def __post_init__(self) -> None:
+        for field in dataclasses.fields(self):
+            check_range(self, field.name, 0, 20 if field.name.endswith("_degrees") else 1)
+
+    @classmethod
+    def only(cls, **levels: float) -> "CorruptionSettings":
+        """Every fault off, but for those named. Levels that need a share keep their defaults."""
+        off = {field.name: 0.0 for field in dataclasses.fields(cls) if field.name.endswith("_share")}
+        always_on = {"range_noise": 0.0, "range_noise_growth": 0.0, "outliers": 0.0, "turn": False}
+        return cls(**{**off, **always_on, **levels})  # type: ignore[arg-type]

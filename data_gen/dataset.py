@@ -1,0 +1,68 @@
+"""A dataset is a folder of shards, with the settings that made them in `dataset.json`."""
+
+import dataclasses
+import json
+import os
+from pathlib import Path
+
+from data_gen.config_files import from_mapping
+from data_gen.errors import DataError
+from data_gen.settings import DatasetSettings
+from data_gen.shards import (
+    FORMAT,
+    FORMAT_VERSION,
+    atomically,
+    check_version,
+    family_of,
+    find_shards,
+    read_shard,
+)
+from data_gen.trajectory import Trajectory
+
+MANIFEST = "dataset.json"
+
+
+class Dataset:
+    """The trajectories that are in a folder now; generation may still be running."""
+
+    def __init__(self, folder: str | os.PathLike[str]) -> None:
+        self.folder = Path(folder).expanduser()
+        self.settings, self.file_digests = _read_manifest(self.folder)
+        shards = find_shards(self.folder)
+        self._paths = list(shards.values())
+        self.families = [family_of(path) for path in self._paths]
+        self.complete = all(index in shards for index in range(self.settings.trajectories))
+
+    def __len__(self) -> int:
+        return len(self._paths)
+
+    def load(self, index: int) -> Trajectory:
+        return read_shard(self._paths[index])
+
+
+def write_manifest(folder: Path, settings: DatasetSettings, file_digests: list[str]) -> None:
+    """`file_digests` tell whether the user's rigs and meshes are still the same."""
+    content = {
+        "format": FORMAT,
+        "format_version": FORMAT_VERSION,
+        "settings": dataclasses.asdict(settings),
+        "file_digests": file_digests,
+    }
+    with atomically(folder / MANIFEST) as temporary:
+        temporary.write_text(json.dumps(content, indent=2) + "\n", encoding="utf-8")
+
+
+def _read_manifest(folder: Path) -> tuple[DatasetSettings, list[str]]:
+    path = folder / MANIFEST
+    if not path.is_file():
+        raise DataError(
+            f"{folder} is not a dataset: it has no {MANIFEST}; make one with `neural-scene generate`"
+        )
+    try:
+        content = json.loads(path.read_bytes())
+        check_version(content.get("format"), content.get("format_version"), path)
+        return from_mapping(content["settings"], DatasetSettings, source=str(path)), content["file_digests"]
+    except DataError:
+        raise
+    except (ValueError, KeyError, TypeError, AttributeError):
+        raise DataError(f"{path} is damaged; restore it, or generate into a new folder") from None

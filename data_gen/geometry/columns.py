@@ -1,0 +1,126 @@
+"""What is solid along vertical lines, for solids that may touch and overlap."""
+
+from typing import NamedTuple
+
+import numba
+import numpy as np
+
+_CELL = 0.25
+_MAX_CELLS = 256
+_MAX_CROSSINGS = 512
+_TOUCHING = 1e-4
+# Queries are nudged off round numbers, where they would meet the edge between two triangles.
+_NUDGE_X, _NUDGE_Y = 1.3137e-7, 2.7193e-7
+
+
+class Probe(NamedTuple):
+    """(N,) answers for N points."""
+
+    inside: np.ndarray
+    floor: np.ndarray  # the first surface below, or from inside a solid its top; -inf if none
+    ceiling: np.ndarray  # the first surface above that floor; +inf if none
+
+
+class Columns:
+    """Triangles binned by x and y. A point is in a solid if more faces above it look up than down."""
+
+    def __init__(self, triangles: np.ndarray, low: np.ndarray, high: np.ndarray) -> None:
+        """Answers hold for points whose x and y lie between `low` and `high`."""
+        self._low = np.array(low[:2], float)
+        extent = np.asarray(high[:2], float) - self._low
+        self._cell = max(_CELL, float(extent.max()) / _MAX_CELLS)
+        self._shape = (extent / self._cell).astype(np.int64) + 1
+        corners = np.ascontiguousarray(triangles, float)
+        first, second = corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0]
+        self._triangles = corners[np.abs(first[:, 0] * second[:, 1] - first[:, 1] * second[:, 0]) > 1e-12]
+        self._starts, self._members = _bin(self._triangles, self._low, self._cell, self._shape)
+
+    def probe(self, points: np.ndarray) -> Probe:
+        """Look up and down from (N, 3) points."""
+        points = np.ascontiguousarray(points, float).reshape(-1, 3)
+        cells = _cells(points, self._low, self._cell, self._shape)
+        return Probe(*_probe(points, cells, self._triangles, self._starts, self._members))
+
+
+@numba.njit(cache=True, inline="always")
+def _cell_of(value: float, low: float, cell: float, count: int) -> int:
+    return min(max(int((value - low) / cell), 0), count - 1)
+
+
+@numba.njit(cache=True)
+def _cells(points: np.ndarray, low: np.ndarray, cell: float, shape: np.ndarray) -> np.ndarray:
+    cells = np.empty(len(points), np.int64)
+    for n in range(len(points)):
+        i = _cell_of(points[n, 0], low[0], cell, shape[0])
+        cells[n] = i * shape[1] + _cell_of(points[n, 1], low[1], cell, shape[1])
+    return cells
+
+
+@numba.njit(cache=True)
+def _bin(
+    triangles: np.ndarray, low: np.ndarray, cell: float, shape: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The triangles of cell c are members[starts[c] : starts[c + 1]]."""
+    starts = np.zeros(shape[0] * shape[1] + 1, np.int64)
+    members = np.empty(0, np.int32)
+    for filling in (False, True):
+        for m in range(len(triangles)):
+            x, y = triangles[m, :, 0], triangles[m, :, 1]
+            i0, i1 = (
+                _cell_of(x.min() - 1e-6, low[0], cell, shape[0]),
+                _cell_of(x.max(), low[0], cell, shape[0]),
+            )
+            j0, j1 = (
+                _cell_of(y.min() - 1e-6, low[1], cell, shape[1]),
+                _cell_of(y.max(), low[1], cell, shape[1]),
+            )
+            for i in range(i0, i1 + 1):
+                for c in range(i * shape[1] + j0, i * shape[1] + j1 + 1):
+                    starts[c] += -1 if filling else 1
+                    if filling:
+                        members[starts[c]] = m
+        if not filling:
+            for c in range(1, len(starts)):
+                starts[c] += starts[c - 1]
+            members = np.empty(starts[-1], np.int32)
+    return starts, members
+
+
+@numba.njit(cache=True)
+def _probe(
+    points: np.ndarray, cells: np.ndarray, triangles: np.ndarray, starts: np.ndarray, members: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    inside = np.zeros(len(points), np.bool_)
+    floor, ceiling = np.full(len(points), -np.inf), np.full(len(points), np.inf)
+    heights, signs = np.empty(_MAX_CROSSINGS), np.empty(_MAX_CROSSINGS, np.int64)
+    for n in range(len(points)):
+        x, y, z = points[n, 0] + _NUDGE_X, points[n, 1] + _NUDGE_Y, points[n, 2]
+        count = 0
+        for slot in range(starts[cells[n]], starts[cells[n] + 1]):
+            m = members[slot]
+            ax, ay = triangles[m, 0, 0] - x, triangles[m, 0, 1] - y
+            bx, by = triangles[m, 1, 0] - x, triangles[m, 1, 1] - y
+            cx, cy = triangles[m, 2, 0] - x, triangles[m, 2, 1] - y
+            a, b, c = bx * cy - by * cx, cx * ay - cy * ax, ax * by - ay * bx
+            if count == _MAX_CROSSINGS or not (min(a, b, c) > 0 or max(a, b, c) < 0):
+                continue
+            height = (a * triangles[m, 0, 2] + b * triangles[m, 1, 2] + c * triangles[m, 2, 2]) / (a + b + c)
+            sign = 1 if a > 0 else -1
+            # Sorted from the top. A top face comes before the bottom face that rests on it.
+            k = count
+            while k > 0 and heights[k - 1] + signs[k - 1] * _TOUCHING < height + sign * _TOUCHING:
+                heights[k], signs[k] = heights[k - 1], signs[k - 1]
+                k -= 1
+            heights[k], signs[k] = height, sign
+            count += 1
+        depth, top = 0, -np.inf
+        for k in range(count):
+            if depth == 0 and signs[k] > 0:
+                top = heights[k]
+            elif depth == 1 and signs[k] < 0 and heights[k] > z:
+                ceiling[n], top = heights[k], -np.inf
+            depth = max(depth + signs[k], 0)
+            if heights[k] <= z:
+                break
+        floor[n], inside[n] = top, top > z
+    return inside, floor, ceiling

@@ -1,0 +1,93 @@
+"""Random robots, from one forward camera to many sensors."""
+
+from typing import Any
+
+import numpy as np
+
+from data_gen.chance import chance, log_uniform, pick
+from data_gen.robots import Legs, Robot, Sensor
+
+_YAWS = {"front": 0.0, "rear": 180.0, "left": 90.0, "right": -90.0}
+_RIGS = (
+    *[("front",)] * 4,
+    *[("dome",)] * 2,
+    ("spinning",),
+    ("front", "dome"),
+    ("front", "dome"),
+    ("front", "spinning"),
+    ("front", "front"),
+    ("front", "rear"),
+    ("front", "rear", "dome"),
+    ("front", "left", "right"),
+    *[("front", "rear", "left", "right")] * 2,
+    ("front", "rear", "left", "right", "spinning"),
+    ("front", "front", "rear", "left", "right"),
+    ("front", "front", "rear", "rear", "left", "right", "spinning"),
+    ("front", "front", "rear", "rear", "left", "right", "dome", "spinning"),
+)
+
+
+def random_robot(rng: np.random.Generator) -> Robot:
+    is_biped = chance(rng, 0.2)
+    height = rng.uniform(0.55, 1.0) if is_biped else log_uniform(rng, 0.25, 0.75)
+    half_length = 0.1 if is_biped else float(np.clip(height * rng.uniform(0.65, 1.0), 0.2, 0.5))
+    mast = rng.uniform(0.2, 0.9) if is_biped or chance(rng, 0.12) else 0.0
+    sensors = [
+        Sensor(name=f"{place}_{number}", **_sensor(rng, place, half_length, mast))
+        for number, place in enumerate(pick(rng, _RIGS))
+    ]
+    legs = Legs(
+        count=2 if is_biped else 4,
+        hip=(0.0 if is_biped else half_length * rng.uniform(0.6, 0.8), rng.uniform(0.05, 0.11)),
+        foot_y=rng.uniform(0.1, 0.16 if is_biped else 0.3),
+        radius=rng.uniform(0.02, 0.05),
+    )
+    return Robot(name="random", base_height=height, sensors=tuple(sensors), legs=legs)
+
+
+def _sensor(rng: np.random.Generator, place: str, half_length: float, mast: float) -> dict[str, Any]:
+    reach = (rng.uniform(0.05, 0.25), log_uniform(rng, 2.5 + mast, 10))
+    if place in _YAWS:
+        return {"kind": "camera", "range": reach, **_camera(rng, _YAWS[place], half_length, mast)}
+    lidar = _dome(rng, half_length, mast) if place == "dome" else _spinning(rng, half_length, mast)
+    return {"kind": "lidar", "range": (reach[0], max(reach[1], rng.uniform(4, 10))), **lidar}
+
+
+def _camera(rng: np.random.Generator, yaw: float, half_length: float, mast: float) -> dict[str, Any]:
+    x, y = half_length * np.cos(np.radians(yaw)), 0.11 * np.sin(np.radians(yaw))
+    width = rng.uniform(58, 110)
+    roll = 90.0 if chance(rng, 0.08) else rng.normal(0, 2)
+    return {
+        "position": (x + rng.normal(0, 0.02), y + rng.normal(0, 0.02), mast + rng.uniform(-0.06, 0.15)),
+        "rpy": (roll, rng.uniform(10 + 20 * mast, 60), yaw + rng.normal(0, 15 if chance(rng, 0.2) else 2)),
+        "fov": (width, width * rng.uniform(0.6, 0.85)),
+    }
+
+
+def _dome(rng: np.random.Generator, half_length: float, mast: float) -> dict[str, Any]:
+    """A pattern that never repeats: under the chin, on a head, or leaning forward on the back."""
+    rays = int(log_uniform(rng, 1200, 3000 if chance(rng, 0.5) else 20_000))
+    if mast:
+        pose = {"position": (0.05, 0.0, mast), "rpy": (180.0, rng.uniform(-20, 10), 0.0)}
+        return {**pose, "elevation": (-7.0, rng.uniform(50, 90)), "rays": 2 * rays}
+    if chance(rng, 0.7):
+        pose = {
+            "position": (half_length, 0.0, rng.uniform(-0.07, 0.1)),
+            "rpy": (0.0, rng.uniform(110, 180), 0.0),
+        }
+        return {**pose, "elevation": (rng.uniform(-7, 0), 90.0 if chance(rng, 0.7) else 55.0), "rays": rays}
+    pose = {
+        "position": (half_length * 0.8, 0.0, rng.uniform(0.08, 0.2)),
+        "rpy": (0.0, rng.uniform(25, 70), 0.0),
+    }
+    return {**pose, "elevation": (-7.0, 52.0), "rays": 3 * rays}
+
+
+def _spinning(rng: np.random.Generator, half_length: float, mast: float) -> dict[str, Any]:
+    rings, half = pick(rng, ((16, 15.0), (32, 22.5), (32, 45.0), (64, 45.0)))
+    return {
+        "position": (half_length * rng.uniform(-0.8, 0.8), 0.0, mast + rng.uniform(0.12, 0.3) * (mast < 0.6)),
+        "rpy": (0.0, rng.uniform(10, 35) if mast or chance(rng, 0.4) else 0.0, 0.0),
+        "elevation": (-half, half),
+        "rings": rings,
+    }

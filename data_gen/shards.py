@@ -1,0 +1,120 @@
+"""A shard is one trajectory in one HDF5 file, named by its index and family."""
+
+import dataclasses
+import json
+import os
+import re
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import h5py
+
+from data_gen.errors import DataError
+from data_gen.robots import Legs, Robot, Sensor
+from data_gen.trajectory import Mover, Trajectory
+
+FORMAT = "neural_scene dataset"
+FORMAT_VERSION = 1
+UNFINISHED = ".part"
+_ARRAYS = ("poses", "heights", "packed_points", "counts", "static_triangles", "static_surface")
+_NAME = re.compile(r"(\d{6})-(\w+)\.h5")
+_CHUNK_ROWS = 1 << 16
+
+
+def find_shards(folder: Path) -> dict[int, Path]:
+    """The shards in a folder by their index, in order."""
+    matches = (_NAME.fullmatch(path.name) for path in sorted(folder.iterdir()))
+    return {int(match[1]): folder / match[0] for match in matches if match}
+
+
+def family_of(shard: Path) -> str:
+    return shard.stem.partition("-")[2]
+
+
+@contextmanager
+def atomically(path: Path) -> Iterator[Path]:
+    """A temporary path that becomes `path` once it is written and on the disk."""
+    temporary = path.with_name(f".{path.name}.{uuid.uuid4().hex}{UNFINISHED}")
+    try:
+        yield temporary
+        with temporary.open("rb+") as file:
+            os.fsync(file.fileno())
+        temporary.replace(path)
+    finally:
+        temporary.unlink(missing_ok=True)
+
+
+def write_shard(folder: Path, index: int, trajectory: Trajectory) -> None:
+    arrays = {name: getattr(trajectory, name) for name in _ARRAYS}
+    for number, mover in enumerate(trajectory.movers):
+        arrays |= {
+            f"movers/{number}/triangles": mover.triangles,
+            f"movers/{number}/positions": mover.positions,
+        }
+    with (
+        atomically(folder / f"{index:06d}-{trajectory.family}.h5") as temporary,
+        # This layout has checksums on its headers, as Fletcher-32 gives the arrays.
+        h5py.File(temporary, "w", libver=("v110", "v110"), locking=False) as file,
+    ):
+        texts = {
+            "format": FORMAT,
+            "family": trajectory.family,
+            "robot": json.dumps(dataclasses.asdict(trajectory.robot)),
+        }
+        for name, text in texts.items():
+            file.attrs.create(name, text.encode(), dtype=f"S{len(text)}")
+        file.attrs.update(format_version=FORMAT_VERSION, rate=trajectory.rate)
+        for name, array in arrays.items():
+            rows = -(-len(array) // (len(array) // _CHUNK_ROWS + 1))
+            layout = {"chunks": (rows, *array.shape[1:]), "fletcher32": True} if rows else {}
+            file.create_dataset(name, data=array, track_times=False, **layout)
+
+
+def read_shard(path: Path) -> Trajectory:
+    try:
+        with h5py.File(path, "r", locking=False) as file:
+            check_version(file.attrs["format"].decode(), file.attrs["format_version"], path)
+            arrays = {name: file[name][()] for name in _ARRAYS}
+            movers = [
+                Mover(each["triangles"][()], each["positions"][()])
+                for each in file.get("movers", {}).values()
+            ]
+            return Trajectory(
+                family=file.attrs["family"].decode(),
+                robot=_robot(json.loads(file.attrs["robot"])),
+                rate=float(file.attrs["rate"]),
+                movers=tuple(movers),
+                **arrays,
+            )
+    except DataError:
+        raise
+    except (OSError, KeyError, ValueError, TypeError, AttributeError, RuntimeError) as error:
+        raise DamagedShardError(f"shard {path} is damaged; run generate again to replace it") from error
+
+
+class DamagedShardError(DataError):
+    """A shard that cannot be read, and can be made again."""
+
+
+def check_version(name: object, version: int, path: Path) -> None:
+    if name != FORMAT:
+        raise DataError(f"{path} is not part of a neural_scene dataset")
+    if version > FORMAT_VERSION:
+        raise DataError(
+            f"{path} has format version {version}, newer than {FORMAT_VERSION}; upgrade neural_scene"
+        )
+
+
+def _robot(content: dict) -> Robot:
+    def frozen(fields: dict) -> dict:
+        return {key: tuple(value) if isinstance(value, list) else value for key, value in fields.items()}
+
+    return Robot(
+        name=content["name"],
+        base_height=content["base_height"],
+        sensors=tuple(Sensor(**frozen(each)) for each in content["sensors"]),
+        legs=Legs(**frozen(content["legs"])),
+        body_boxes=tuple(tuple(box) for box in content["body_boxes"]),
+    )

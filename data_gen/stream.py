@@ -1,0 +1,142 @@
+"""A trajectory as a robot would report it, with the truth beside it. Each stream differs."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from data_gen.chance import chance
+from data_gen.corruptions import CorruptionSettings, clouds
+from data_gen.corruptions.legs import swinging_legs
+from data_gen.corruptions.odometry import Odometry
+from data_gen.corruptions.scan import Fault, Scan
+from data_gen.trajectory import Trajectory
+
+_FLIP = np.array([1, -1, 1], np.float32)
+_FLIP_POSE = np.outer([1, -1, 1, 1], [1, -1, 1, 1])
+_FLIP_MOTION = np.array([1, -1, 1, -1, 1, -1])
+_NO_IDS = 0.25  # of the streams that may lack origins and do not
+
+
+class _Truth:
+    """A stream's geometry. While nothing moves, each call returns the same array."""
+
+    def __init__(self, trajectory: Trajectory, mirrored: bool) -> None:
+        self._trajectory, self._mirrored = trajectory, mirrored
+        self._latest: dict[str, tuple[bytes, np.ndarray]] = {}
+
+    def get(self, name: str, frame: int) -> np.ndarray:
+        state = b"".join(mover.positions[frame].tobytes() for mover in self._trajectory.movers)
+        if name not in self._latest or self._latest[name][0] != state:
+            array = getattr(self._trajectory, name)(frame)
+            if self._mirrored:
+                array = (array[:, ::-1] if name == "triangles" else array) * _FLIP
+            self._latest[name] = state, array
+        return self._latest[name][1]
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Observation:
+    points: np.ndarray  # (N, 3) float32 in the base frame
+    origins: np.ndarray | None  # (N, 3) float32: where the rig says that each point's sensor is
+    sensor_ids: np.ndarray | None  # (N,) indices into the robot's sensors
+    pose: np.ndarray  # (4, 4) base to odometry, as reported
+    true_pose: np.ndarray  # (4, 4) base to world
+    stamp: float  # seconds since the stream began
+    frame: int  # of the trajectory
+    _truth: _Truth = field(repr=False)
+
+    def triangles(self) -> np.ndarray:
+        """(M, 3, 3) float32 outward faces of all solids now, in the world. Solids may overlap."""
+        return self._truth.get("triangles", self.frame)
+
+    def surface(self) -> np.ndarray:
+        """(K, 3) float32 points on the exposed surfaces now, seen or not, in the world."""
+        return self._truth.get("surface", self.frame)
+
+
+def stream(
+    trajectory: Trajectory,
+    corruptions: CorruptionSettings,
+    rng: np.random.Generator,
+    *,
+    order: Iterable[int] | None = None,
+) -> Iterator[Observation]:
+    """One observation for each frame index in `order`, which may repeat or go back; by default each once."""
+    settings = corruptions if corruptions.enabled else CorruptionSettings.only()
+    faults, odometry = _draw_faults(trajectory, settings, rng), Odometry(settings, trajectory.rate, rng)
+    mirrored = chance(rng, settings.mirror_share)
+    has_origins = not chance(rng, settings.no_origins_share)
+    has_ids = has_origins and not (settings.no_origins_share and chance(rng, _NO_IDS))
+    truth, motions = _Truth(trajectory, mirrored), _motions(trajectory)
+    flip, flip_pose, flip_motion = (_FLIP, _FLIP_POSE, _FLIP_MOTION) if mirrored else (1, 1, 1)
+    sensors = trajectory.robot.origins.astype(np.float32)
+    previous = -1
+    for count, frame in enumerate(range(len(trajectory)) if order is None else order):
+        scan = _scan(trajectory, frame, sensors, motions[frame] * np.sign(frame - previous))
+        previous = frame
+        for fault in faults:
+            fault(scan)
+        scan.select(np.flatnonzero(scan.ranges > 0))
+        true_pose = scan.pose * flip_pose
+        points = scan.points()
+        points[:, 1] *= -1 if mirrored else 1
+        yield Observation(
+            points=points,
+            origins=(sensors * flip).take(scan.ids, axis=0) if has_origins else None,
+            sensor_ids=scan.ids if has_ids else None,
+            pose=odometry.report(true_pose, scan.motion * flip_motion),
+            true_pose=true_pose,
+            stamp=count / trajectory.rate,
+            frame=frame,
+            _truth=truth,
+        )
+
+
+def _draw_faults(
+    trajectory: Trajectory, settings: CorruptionSettings, rng: np.random.Generator
+) -> list[Fault]:
+    """In the order in which they act: on the light, in the sensor, then in the driver."""
+    robot = trajectory.robot
+    menu: list[tuple[float, Callable[[], Fault]]] = [
+        (settings.sparse_share, lambda: clouds.sparse(rng)),
+        (settings.black_floor_share, lambda: clouds.bad_floor(rng, mirrors=False)),
+        (settings.wet_floor_share, lambda: clouds.bad_floor(rng, mirrors=True)),
+        (settings.legs_share, lambda: swinging_legs(rng, robot, trajectory.rate)),
+        (settings.flying_pixels_share, lambda: clouds.flying_pixels(rng)),
+        (settings.patches_share, lambda: clouds.removed_patch(rng)),
+        (settings.dense_share, lambda: clouds.dense(rng)),
+        (settings.blobs_share, lambda: clouds.blobs(rng)),
+        (1, lambda: clouds.outliers(rng, settings.outliers)),
+        (1, lambda: clouds.range_noise(rng, settings, robot)),
+        (settings.mounting_share, lambda: clouds.mounting_errors(rng, settings.mounting_degrees, robot)),
+        (settings.lag_share / 2, lambda: clouds.sensor_lag(rng, settings.lag_seconds, robot)),
+        (settings.dropout_share, lambda: clouds.sensor_dropout(rng, robot)),
+        (settings.blackout_share, lambda: clouds.blackout(rng)),
+    ]
+    return [make() for share, make in menu if chance(rng, share)]
+
+
+def _scan(trajectory: Trajectory, frame: int, sensors: np.ndarray, motion: np.ndarray) -> Scan:
+    points, ids = trajectory.cloud(frame)
+    offsets = points - sensors.take(ids, axis=0)
+    ranges = np.sqrt(np.einsum("ij,ij->i", offsets, offsets))
+    return Scan(
+        sensor_origins=sensors,
+        ids=ids,
+        directions=offsets / np.maximum(ranges, 1e-6)[:, None],
+        ranges=ranges,
+        pose=trajectory.poses[frame],
+        motion=motion,
+        height=float(trajectory.heights[frame]),
+    )
+
+
+def _motions(trajectory: Trajectory) -> np.ndarray:
+    """(T, 6) velocities of the base in its own frame: linear, then angular."""
+    if len(trajectory) == 1:
+        return np.zeros((1, 6))
+    steps = np.linalg.inv(trajectory.poses[:-1]) @ trajectory.poses[1:]
+    motions = np.column_stack([steps[:, :3, 3], Rotation.from_matrix(steps[:, :3, :3]).as_rotvec()])
+    return np.concatenate([motions[:1], motions]) * trajectory.rate

@@ -1,0 +1,155 @@
+"""The terrain families. Most are a choice of pieces, a kind of ground and some props."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from data_gen.chance import chance, log_uniform
+from data_gen.geometry import shapes
+from data_gen.terrain import blocks, open_ground, pieces, props, stairs
+from data_gen.terrain.course import WIDE, Course, Piece
+from data_gen.terrain.world import Brief, World
+
+
+@dataclass(frozen=True, kw_only=True)
+class Chain:
+    """A family of courses. Shares are of its worlds."""
+
+    pieces: Sequence[Piece]
+    clutter: Sequence[props.Prop] = props.CLUTTER
+    density: tuple[float, float] = (0.0, 0.3)  # props a square metre
+    bottomless: float = 0.15  # the share with no floor under the course
+    raised: float = 0.2  # the share that starts above its floor
+    wide: float = 0.25  # the share that is wider than the map
+    bends: float = 0.3  # the chance of a turn after each piece
+    widths: tuple[float, float] = (0.7, 3.5)
+
+    def __call__(self, brief: Brief, rng: np.random.Generator) -> World:
+        course = self._start(brief, rng)
+        self._end_pad(course, rng, -1)
+        pieces.level(course, rng, rng.uniform(0.8, 1.5))
+        course.extend(rng, self.pieces, self._link)
+        pieces.level(course, rng, rng.uniform(0.5, 1.2))
+        self._end_pad(course, rng, 1)
+        return props.scatter(course.world(), brief, rng, self.clutter, rng.uniform(*self.density))
+
+    def _start(self, brief: Brief, rng: np.random.Generator) -> Course:
+        draw = rng.random()
+        floor = None if draw < self.bottomless else 0.0
+        if self.bottomless <= draw < self.bottomless + self.raised:
+            floor = -log_uniform(rng, 0.3, 3)
+        width = rng.uniform(9, 20) if chance(rng, self.wide) else log_uniform(rng, *self.widths)
+        thickness = log_uniform(rng, 0.03, 0.5) if chance(rng, 0.25) else None
+        return Course(brief, width=width, floor=floor, thickness=thickness)
+
+    def _link(self, course: Course, rng: np.random.Generator) -> None:
+        if course.width < WIDE and chance(rng, 0.35):
+            course.resize(rng, log_uniform(rng, *self.widths))
+        if chance(rng, self.bends):
+            pieces.bend(course, rng)
+        else:
+            pieces.level(course, rng, rng.uniform(0.25, 1.0))
+
+    def _end_pad(self, course: Course, rng: np.random.Generator, side: int) -> None:
+        """The route ends near a cliff's edge, at a wall, or on ground that goes on."""
+        length = side * (rng.uniform(0.3, 0.8) if chance(rng, 0.5) else 8)
+        course.deck((0, length))
+        if chance(rng, 0.15):
+            start = length + side * 0.4
+            course.deck((length, start))
+            course.add(shapes.box((start, start + side * 0.2), course.sides, (course.underside(0), 2.5)))
+
+
+def _paper_boxes(brief: Brief, rng: np.random.Generator) -> World:
+    """Scenario A: boxes up to 1 m high in a loose grid, with gaps up to 1 m between them."""
+    course = Course(brief, width=2, floor=0.0)
+    course.advance(1.5)
+    while course.length < brief.length:
+        length, height, gap = (
+            rng.uniform(0.8, 1.8),
+            rng.uniform(0.15, 1),
+            rng.uniform(0.1, 1) * chance(rng, 0.7),
+        )
+        course.advance(0, 0, height - course.height)
+        y = rng.uniform(0.4, 1, 2) * [-1, 1]
+        course.add(shapes.box((0, length), (y[0], y[1]), (course.bottom, 0)))
+        for side, edge in zip((-1, 1), y, strict=True):
+            while abs(edge) < 3:
+                near = edge + side * rng.uniform(0, 1)
+                edge = near + side * rng.uniform(0.6, 1.8)
+                x = np.sort(rng.uniform(-0.3, 0.3, 2) + np.array([0, length]))
+                top = rng.uniform(0.1, 1) - height
+                course.add(shapes.box((x[0], x[1]), (near, edge), (course.bottom, top)))
+        course.advance(length + gap)
+        if chance(rng, 0.25):
+            course.advance(0, 0, -course.height)
+            course.advance(rng.uniform(1.2, 2))
+    return props.scatter(course.world(), brief, rng, (props.wall, props.crate, props.pole), 0.05)
+
+
+_STAIRS = (
+    *[stairs.straight_stairs] * 4,
+    *[stairs.stairs_with_landings] * 3,
+    stairs.winding_stairs,
+    stairs.pyramid,
+)
+_BLOCKS = (
+    blocks.stepping_stones,
+    blocks.stepping_stones,
+    blocks.tiles,
+    blocks.scattered_blocks,
+    blocks.scattered_blocks,
+)
+_PARKOUR = (pieces.box, pieces.box, pieces.gap, pieces.table, pieces.ramp, stairs.straight_stairs)
+_LEDGES = (pieces.gap, pieces.gap, pieces.gap, pieces.lookout, pieces.bridge, pieces.step, pieces.ramp)
+_ODDS = (pieces.step, pieces.step, pieces.overhang, pieces.hurdle, pieces.corridor, pieces.pits, pieces.bank)
+
+_GENERATORS: dict[str, Callable[[Brief, np.random.Generator], World]] = {
+    "paper_boxes": _paper_boxes,
+    "paper_parkour": Chain(pieces=_PARKOUR, bottomless=0, raised=0.3, wide=0, bends=0.9, widths=(1, 2.5)),
+    "paper_line": Chain(pieces=_PARKOUR, bottomless=0, raised=0.3, wide=0, bends=0, widths=(1, 3)),
+    "stairs": Chain(pieces=_STAIRS, density=(0, 0.15), bottomless=0.12, raised=0.3, wide=0.2),
+    "boxes": Chain(pieces=(pieces.box, pieces.box, pieces.step, pieces.hurdle), bottomless=0.05, raised=0.1),
+    "blocks": Chain(pieces=_BLOCKS, density=(0, 0.15), bottomless=0.3, raised=0.2, widths=(1.2, 4)),
+    "ramps": Chain(pieces=(pieces.ramp, pieces.ramp, pieces.ramp, pieces.bank, pieces.step), wide=0.35),
+    "ledges": Chain(pieces=_LEDGES, bottomless=0.7, raised=0.3, wide=0.3),
+    "pits": Chain(pieces=(pieces.pits, pieces.pits, pieces.gap), bottomless=0.75, raised=0.25, wide=0.85),
+    "overhangs": Chain(
+        pieces=(pieces.table, pieces.table, pieces.overhang, pieces.overhang, pieces.corridor),
+        clutter=(props.table, props.slab, props.shelves, props.crate, props.wall),
+        density=(0.1, 0.5),
+        bottomless=0.08,
+        raised=0.08,
+    ),
+    "poles": Chain(
+        pieces=(pieces.level, pieces.bend, pieces.bend, pieces.hurdle, pieces.step),
+        clutter=props.THIN,
+        density=(0.4, 1.6),
+        bottomless=0.05,
+        raised=0.05,
+    ),
+    "polyhedra": Chain(
+        pieces=(blocks.shards, blocks.shards, blocks.rubble),
+        clutter=(props.polyhedron,),
+        density=(0.2, 0.9),
+        bottomless=0.3,
+    ),
+    "rooms": open_ground.rooms,
+    "rough": open_ground.rough_ground,
+    "flat": Chain(pieces=(pieces.level, pieces.bend), density=(0, 0.2), bottomless=0, raised=0),
+    "mixed": Chain(pieces=(*_PARKOUR, *_ODDS, *_LEDGES[2:], *_STAIRS[3:5], *_BLOCKS[1:4]), bottomless=0.3),
+}
+
+FAMILIES = tuple(_GENERATORS)
+PAPER_FAMILIES = ("paper_boxes", "paper_parkour", "paper_line")
+# Trajectories take these in turn, so a name that stands twice has twice the share.
+DEFAULT_MIX = (
+    *("stairs", "mixed", "blocks", "rooms", "ledges", "boxes", "rough", "stairs", "overhangs", "polyhedra"),
+    *("mixed", "poles", "paper_parkour", "ramps", "stairs", "pits", "flat", "blocks", "paper_boxes", "mixed"),
+    *("stairs", "rooms", "ledges", "boxes", "paper_line", "mixed", "stairs", "rough", "blocks"),
+)
+
+
+def build_world(family: str, brief: Brief, rng: np.random.Generator) -> World:
+    return _GENERATORS[family](brief, rng)

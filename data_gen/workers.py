@@ -1,0 +1,79 @@
+"""Run one function for many indices, here or elsewhere, with few results waiting at a time."""
+
+import itertools
+import multiprocessing
+import signal
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import FIRST_COMPLETED, Executor, ProcessPoolExecutor, wait
+from concurrent.futures.process import BrokenProcessPool
+from contextlib import contextmanager
+from typing import Any, TypeVar
+
+from data_gen.errors import DataError
+
+T = TypeVar("T")
+
+
+@contextmanager
+def run_all(
+    function: Callable[[Any, int], T],
+    argument: object,
+    indices: Sequence[int],
+    *,
+    workers: int,
+    scheduler: str | None,
+) -> Iterator[Iterator[tuple[int, T]]]:
+    """Pairs of an index and `function(argument, index)`, as they finish."""
+    if not indices or (scheduler is None and min(workers, len(indices)) == 1):
+        yield ((index, function(argument, index)) for index in indices)
+        return
+    pool = _local_pool(min(workers, len(indices))) if scheduler is None else _cluster(scheduler)
+    with pool as (executor, slots):
+        yield _as_finished(executor, function, argument, indices, slots)
+
+
+def _as_finished(
+    executor: Executor,
+    function: Callable[[Any, int], T],
+    argument: object,
+    indices: Sequence[int],
+    slots: Callable[[], int],
+) -> Iterator[tuple[int, T]]:
+    queue = iter(indices)
+    running: dict[Any, int] = {}
+    while True:
+        for index in itertools.islice(queue, max(2 * slots() - len(running), 0)):
+            running[executor.submit(function, argument, index)] = index
+        if not running:
+            return
+        for future in wait(running, return_when=FIRST_COMPLETED).done:
+            yield running.pop(future), future.result()
+
+
+@contextmanager
+def _local_pool(workers: int) -> Iterator[tuple[Executor, Callable[[], int]]]:
+    # Forking a process that has threads, as a trainer does, can deadlock. Ctrl-C is for the parent.
+    context = multiprocessing.get_context("spawn")
+    pool = ProcessPoolExecutor(workers, context, signal.signal, (signal.SIGINT, signal.SIG_IGN))
+    try:
+        yield pool, lambda: workers
+    except BrokenProcessPool:
+        raise DataError(
+            "a worker process died; run again to resume, with fewer workers if memory ran out"
+        ) from None
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+@contextmanager
+def _cluster(address: str) -> Iterator[tuple[Executor, Callable[[], int]]]:
+    try:
+        from distributed import Client
+    except ImportError:
+        raise DataError("a scheduler needs Dask: pip install 'neural_scene[dask]'") from None
+    try:
+        client = Client(address, timeout=10, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise DataError(f"cannot reach a Dask scheduler at {address}: {str(error).splitlines()[0]}") from None
+    with client:
+        yield client.get_executor(pure=False), lambda: max(sum(client.nthreads().values()), 1)

@@ -1,0 +1,101 @@
+"""`neural-scene generate`: write a simulated dataset, or draw a preview of it."""
+
+import argparse
+import os
+import time
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from data_gen.errors import DataError
+
+if TYPE_CHECKING:
+    from data_gen.settings import DatasetSettings
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "-o", "--output", type=Path, metavar="DIR", help="the dataset; an unfinished one is resumed"
+    )
+    parser.add_argument(
+        "-c", "--config", type=Path, metavar="YAML", help="settings; the flags below override them"
+    )
+    parser.add_argument(
+        "--preview",
+        nargs="?",
+        type=Path,
+        const=Path("preview.png"),
+        metavar="PNG",
+        help="draw a contact sheet (default: preview.png); without -o, write nothing else",
+    )
+    parser.add_argument(
+        "--workers", type=int, metavar="N", help="local processes (default: one for each core)"
+    )
+    parser.add_argument("--scheduler", metavar="ADDRESS", help="run on this Dask cluster")
+    parser.add_argument("--quiet", action="store_true", help="show no progress bar")
+
+    group = parser.add_argument_group("settings", argument_default=argparse.SUPPRESS)
+    group.add_argument(
+        "--trajectories", type=int, metavar="N", help="walks, each in its own world (default: 2000)"
+    )
+    group.add_argument("--steps", type=int, metavar="N", help="frames in each walk (default: 100)")
+    group.add_argument("--seed", type=int, metavar="N", help="(default: 0)")
+    for flag, metavar, summary in (
+        (
+            "--families",
+            "NAME",
+            "terrain families, or `paper` for the paper's dataset (default: a mix of all)",
+        ),
+        ("--exclude", "NAME", "families to hold out"),
+        ("--robots", "ROBOT", "anymal, go2, g1, spot, random or YAML files (default: a mix)"),
+        ("--meshes", "FILE", "your own OBJ, STL, PLY or GLB terrain"),
+    ):
+        group.add_argument(flag, nargs="+", action="extend", metavar=metavar, help=summary)
+    group.add_argument("--mesh-unit", choices=("m", "cm", "mm", "in", "ft"), help="(default: m)")
+    group.add_argument("--mesh-up", choices=("auto", "x", "y", "z"), help="(default: y for GLB, else z)")
+    group.add_argument(
+        "--no-mesh-floor", dest="mesh_floor", action="store_false", help="lay no floor under meshes"
+    )
+    group.add_argument(
+        "--max-points", type=int, metavar="N", help="the most points in a frame (default: 8000)"
+    )
+
+
+def run(args: argparse.Namespace) -> None:
+    if args.output is None and args.preview is None:
+        raise DataError("give -o DIR to write a dataset, or --preview to look at one first")
+    settings = _settings(args)
+    if args.preview is not None:
+        from data_gen.preview import draw_preview
+
+        draw_preview(settings, args.preview)
+        print(f"preview: {args.preview}")
+    if args.output is not None:
+        from data_gen.generate import generate
+
+        start = time.monotonic()
+        workers = _cores() if args.workers is None else args.workers
+        dataset = generate(
+            args.output, settings, workers=workers, scheduler=args.scheduler, progress=not args.quiet
+        )
+        megabytes = sum(path.stat().st_size for path in dataset.folder.glob("*.h5")) / 1e6
+        print(
+            f"{args.output}: {len(dataset):,} trajectories of {settings.steps:,} steps, "
+            f"{megabytes:,.0f} MB, in {time.monotonic() - start:,.0f} s"
+        )
+
+
+def _settings(args: argparse.Namespace) -> "DatasetSettings":
+    import dataclasses
+
+    from data_gen.config_files import from_mapping, read_yaml
+    from data_gen.settings import DatasetSettings
+
+    names = [field.name for field in dataclasses.fields(DatasetSettings)]
+    flags = {name: getattr(args, name) for name in names if hasattr(args, name)}
+    if args.config is None:
+        return DatasetSettings(**flags)
+    return from_mapping(read_yaml(args.config) | flags, DatasetSettings, source=str(args.config))
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
