@@ -49,6 +49,8 @@ class Track:
         self.ground = gaussian_filter1d(_envelope(ground, 0.0), 3, mode="nearest")
         self.slope = gaussian_filter1d(np.gradient(self.ground, _SPACING), 2, mode="nearest")
         self.headroom = self._headroom(columns, robot)
+        steps = np.abs(np.diff(ground, prepend=ground[0])).clip(max=0.15)
+        self.features = np.cumsum(steps + 0.03 * (~self.supported | (self.headroom < 1.3)))
 
     def _headroom(self, columns: Columns, robot: Robot) -> np.ndarray:
         aside = np.column_stack([-np.sin(self.heading), np.cos(self.heading)]) * robot.reach[1]
@@ -83,12 +85,14 @@ def plan_walk(
 
 
 def _start(track: Track, pace: Pace, rng: np.random.Generator) -> tuple[float, int]:
-    """Where the walk begins, on firm ground, and its direction. Some walks reach the route's end."""
-    direction, length = either_sign(rng), track.along[-1]
-    spare = max(length - pace.distance, 0)
-    wanted = length - pace.distance * rng.uniform(0.3, 0.8) if chance(rng, 0.15) else spare * rng.beta(2, 2)
-    wanted = wanted if direction > 0 else length - wanted
-    cost = np.abs(track.along - wanted) + 100 * ~track.supported + 3 * (np.abs(track.slope) > 0.75)
+    """Where the walk begins, on firm ground, and its direction. Most walks go where there is most to see."""
+    direction, length, distance = either_sign(rng), track.along[-1], 0.75 * pace.distance
+    starts = rng.uniform(0, max(length - distance, 0), 3)
+    passed = track.at(track.features, starts + distance) - track.at(track.features, starts)
+    wanted = starts[passed.argmax()] + distance * (direction < 0)
+    if chance(rng, 0.06):  # up to the cliff or the wall at the route's end
+        wanted = length / 2 + direction * (length / 2 - distance * rng.uniform(0.5, 0.9))
+    cost = np.abs(track.along - wanted) + 100 * ~track.supported + 3 * (np.abs(track.slope) > 0.9)
     return float(track.along[cost.argmin()]), direction
 
 

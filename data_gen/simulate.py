@@ -73,7 +73,7 @@ def _pace(settings: DatasetSettings, rng: np.random.Generator) -> Pace:
 def _walk_a_world(
     settings: DatasetSettings, family: str, robot: Robot, pace: Pace, rng: np.random.Generator
 ) -> tuple[World, RayCaster, Walk]:
-    length = min(pace.distance + 4, _LONGEST_ROUTE)
+    length = min(pace.distance + 6, _LONGEST_ROUTE)
     brief = Brief(length=length, headroom=robot.headroom, half_width=robot.reach[1] + 0.12)
     for _ in range(_ATTEMPTS):
         world = build_world(family, brief, rng)

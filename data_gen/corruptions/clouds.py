@@ -135,11 +135,11 @@ def sensor_dropout(rng: np.random.Generator, robot: Robot) -> Fault:
 
         return apply
 
-    if count > 1 and chance(rng, 0.4):
+    if count == 1:
+        return now_and_then(rng, start, every=20, lasting=(1, 1), after=1)
+    if chance(rng, 0.4):
         return start()
-    return now_and_then(
-        rng, start, every=log_uniform(rng, 2, 20), lasting=(1, 8 if count > 1 else 2), after=1
-    )
+    return now_and_then(rng, start, every=log_uniform(rng, 2, 20), lasting=(1, 8), after=1)
 
 
 def blackout(rng: np.random.Generator) -> Fault:

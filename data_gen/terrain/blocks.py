@@ -83,6 +83,24 @@ def scattered_blocks(course: Course, rng: np.random.Generator) -> None:
     course.advance(length)
 
 
+def pillars(course: Course, rng: np.random.Generator) -> None:
+    """Columns of any size at random places, with nothing between them and no rows to learn."""
+    spread, tilt = log_uniform(rng, 0.04, 0.3), rng.uniform(0.05, 0.35) * chance(rng, 0.35)
+    kind, crowding = pick(rng, ("square", "turned", "turned", "irregular", "round")), rng.uniform(2, 7)
+    reach, typical = rng.uniform(1, 2.6), rng.uniform(0.3, 0.7)
+    for _ in range(rng.integers(3, 8)):
+        size, gap = typical * rng.uniform(0.7, 1.4), rng.uniform(0, 0.3)
+        course.advance(gap, rng.normal(0, 0.08), max(rng.uniform(-spread, spread), 0.1 - course.height))
+        course.add(shapes.placed(_stone(rng, kind, size, tilt, (course.underside(0), 0)), (size / 2, 0, 0)))
+        for _ in range(rng.poisson(crowding)):
+            other, y = typical * rng.uniform(0.5, 1.5), rng.uniform(-reach, reach)
+            top = rng.normal(0, 1.5 * spread)
+            top = top if abs(y) > other + course.brief.half_width else min(top, 0.1)
+            stone = _stone(rng, kind, other, tilt, (course.underside(top), top))
+            course.add(shapes.placed(stone, (rng.uniform(-gap, size), y, 0)))
+        course.advance(size)
+
+
 def rubble(course: Course, rng: np.random.Generator) -> None:
     """Rocks, planks and pipes to walk over."""
     length = rng.uniform(1.5, 3)

@@ -37,9 +37,14 @@ class Course:
         return self.sides[1] - self.sides[0]
 
     @property
+    def level(self) -> float:
+        """The z of the route's end in the world."""
+        return float(self._position[2])
+
+    @property
     def height(self) -> float:
         """Of the route's end above the floor; inf where there is none."""
-        return np.inf if self._floor is None else float(self._position[2] - self._floor)
+        return np.inf if self._floor is None else self.level - self._floor
 
     @property
     def on_floor(self) -> bool:

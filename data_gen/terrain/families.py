@@ -21,9 +21,9 @@ class Chain:
     density: tuple[float, float] = (0.0, 0.3)  # props a square metre
     bottomless: float = 0.15  # the share with no floor under the course
     raised: float = 0.2  # the share that starts above its floor
-    wide: float = 0.25  # the share that is wider than the map
+    wide: float = 0.3  # the share that is wider than the map
     bends: float = 0.3  # the chance of a turn after each piece
-    widths: tuple[float, float] = (0.7, 3.5)
+    widths: tuple[float, float] = (0.8, 4.2)
 
     def __call__(self, brief: Brief, rng: np.random.Generator) -> World:
         course = self._start(brief, rng)
@@ -32,7 +32,8 @@ class Chain:
         course.extend(rng, self.pieces, self._link)
         pieces.level(course, rng, rng.uniform(0.5, 1.2))
         self._end_pad(course, rng, 1)
-        return props.scatter(course.world(), brief, rng, self.clutter, rng.uniform(*self.density))
+        world = props.scatter(course.world(), brief, rng, self.clutter, rng.uniform(*self.density))
+        return _indoors(world, brief, rng) if chance(rng, 0.12) else world
 
     def _start(self, brief: Brief, rng: np.random.Generator) -> Course:
         draw = rng.random()
@@ -53,12 +54,26 @@ class Chain:
 
     def _end_pad(self, course: Course, rng: np.random.Generator, side: int) -> None:
         """The route ends near a cliff's edge, at a wall, or on ground that goes on."""
-        length = side * (rng.uniform(0.3, 0.8) if chance(rng, 0.5) else 8)
+        length = side * (rng.uniform(0.3, 0.8) if chance(rng, 0.35) else 8)
         course.deck((0, length))
         if chance(rng, 0.15):
             start = length + side * 0.4
             course.deck((length, start))
             course.add(shapes.box((start, start + side * 0.2), course.sides, (course.underside(0), 2.5)))
+
+
+def _indoors(world: World, brief: Brief, rng: np.random.Generator) -> World:
+    """The world in a hall, which returns the rays that the sky would swallow."""
+    centre = world.route.mean(axis=0) * [1, 1, 0]
+    yaw = rng.uniform(0, np.pi) * chance(rng, 0.3)
+    route = shapes.placed(world.route - centre, yaw=-yaw)
+    low, high = route.min(axis=0) - rng.uniform(0.8, 4, 3), route.max(axis=0) + rng.uniform(0.8, 4, 3)
+    top = route[:, 2].max() + max(brief.headroom + 0.8, rng.uniform(1.5, 3))
+    x, y, z = (low[0] - 0.2, high[0] + 0.2), (low[1] - 0.2, high[1] + 0.2), (low[2] - 8, top)
+    walls = [shapes.box(ends, y, z) for ends in ((x[0], low[0]), (high[0], x[1]))]
+    walls += [shapes.box(x, ends, z) for ends in ((y[0], low[1]), (high[1], y[1]))]
+    hall = np.concatenate([*walls, shapes.box(x, y, (top, top + 0.2))])
+    return World(np.concatenate([world.triangles, shapes.placed(hall, centre, yaw=yaw)]), world.route)
 
 
 def _paper_boxes(brief: Brief, rng: np.random.Generator) -> World:
@@ -88,19 +103,9 @@ def _paper_boxes(brief: Brief, rng: np.random.Generator) -> World:
     return props.scatter(course.world(), brief, rng, (props.wall, props.crate, props.pole), 0.05)
 
 
-_STAIRS = (
-    *[stairs.straight_stairs] * 4,
-    *[stairs.stairs_with_landings] * 3,
-    stairs.winding_stairs,
-    stairs.pyramid,
-)
-_BLOCKS = (
-    blocks.stepping_stones,
-    blocks.stepping_stones,
-    blocks.tiles,
-    blocks.scattered_blocks,
-    blocks.scattered_blocks,
-)
+_FLIGHTS = (stairs.straight_stairs, stairs.stairs_with_landings, stairs.stairwell)
+_STAIRS = (*_FLIGHTS * 3, stairs.straight_stairs, stairs.winding_stairs, stairs.pyramid)
+_BLOCKS = (blocks.stepping_stones, blocks.pillars, blocks.tiles, blocks.scattered_blocks)
 _PARKOUR = (pieces.box, pieces.box, pieces.gap, pieces.table, pieces.ramp, stairs.straight_stairs)
 _LEDGES = (pieces.gap, pieces.gap, pieces.gap, pieces.lookout, pieces.bridge, pieces.step, pieces.ramp)
 _ODDS = (pieces.step, pieces.step, pieces.overhang, pieces.hurdle, pieces.corridor, pieces.pits, pieces.bank)
@@ -109,9 +114,15 @@ _GENERATORS: dict[str, Callable[[Brief, np.random.Generator], World]] = {
     "paper_boxes": _paper_boxes,
     "paper_parkour": Chain(pieces=_PARKOUR, bottomless=0, raised=0.3, wide=0, bends=0.9, widths=(1, 2.5)),
     "paper_line": Chain(pieces=_PARKOUR, bottomless=0, raised=0.3, wide=0, bends=0, widths=(1, 3)),
-    "stairs": Chain(pieces=_STAIRS, density=(0, 0.15), bottomless=0.12, raised=0.3, wide=0.2),
+    "stairs": Chain(pieces=_STAIRS, density=(0, 0.15), bottomless=0.12, raised=0.3, wide=0.3),
     "boxes": Chain(pieces=(pieces.box, pieces.box, pieces.step, pieces.hurdle), bottomless=0.05, raised=0.1),
-    "blocks": Chain(pieces=_BLOCKS, density=(0, 0.15), bottomless=0.3, raised=0.2, widths=(1.2, 4)),
+    "blocks": Chain(
+        pieces=(*_BLOCKS, blocks.pillars, blocks.scattered_blocks),
+        density=(0, 0.15),
+        bottomless=0.3,
+        raised=0.2,
+        widths=(1.2, 4),
+    ),
     "ramps": Chain(pieces=(pieces.ramp, pieces.ramp, pieces.ramp, pieces.bank, pieces.step), wide=0.35),
     "ledges": Chain(pieces=_LEDGES, bottomless=0.7, raised=0.3, wide=0.3),
     "pits": Chain(pieces=(pieces.pits, pieces.pits, pieces.gap), bottomless=0.75, raised=0.25, wide=0.85),
@@ -125,7 +136,7 @@ _GENERATORS: dict[str, Callable[[Brief, np.random.Generator], World]] = {
     "poles": Chain(
         pieces=(pieces.level, pieces.bend, pieces.bend, pieces.hurdle, pieces.step),
         clutter=props.THIN,
-        density=(0.4, 1.6),
+        density=(0.25, 1.0),
         bottomless=0.05,
         raised=0.05,
     ),
@@ -138,7 +149,7 @@ _GENERATORS: dict[str, Callable[[Brief, np.random.Generator], World]] = {
     "rooms": open_ground.rooms,
     "rough": open_ground.rough_ground,
     "flat": Chain(pieces=(pieces.level, pieces.bend), density=(0, 0.2), bottomless=0, raised=0),
-    "mixed": Chain(pieces=(*_PARKOUR, *_ODDS, *_LEDGES[2:], *_STAIRS[3:5], *_BLOCKS[1:4]), bottomless=0.3),
+    "mixed": Chain(pieces=(*_PARKOUR, *_ODDS, *_LEDGES[2:], *_FLIGHTS, *_BLOCKS), bottomless=0.3),
 }
 
 FAMILIES = tuple(_GENERATORS)

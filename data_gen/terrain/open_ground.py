@@ -69,7 +69,7 @@ def rooms(brief: Brief, rng: np.random.Generator) -> World:
     height, has_ceiling = max(rng.uniform(1.9, 3), brief.headroom + 0.7), chance(rng, 0.75)
     _cross_wall(course, rng, height, door=False)
     while course.length < brief.length:
-        course.resize(rng, log_uniform(rng, 2 * brief.half_width + 0.8, 7))
+        course.resize(rng, rng.uniform(2 * brief.half_width + 0.7, 6.5))
         length, (right, left) = rng.uniform(2.5, 6), course.sides
         walls = [
             shapes.box((0, length), y, (-0.05, height)) for y in ((right - 0.15, right), (left, left + 0.15))
@@ -80,7 +80,7 @@ def rooms(brief: Brief, rng: np.random.Generator) -> World:
         _cross_wall(course, rng, height, door=course.length < brief.length)
     world = course.world()
     return props.scatter(
-        World(world.triangles, world.route[1:-1]), brief, rng, props.FURNITURE, rng.uniform(0.3, 1.0)
+        World(world.triangles, world.route[1:-1]), brief, rng, props.FURNITURE, rng.uniform(0.4, 1.3)
     )
 
 

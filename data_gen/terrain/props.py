@@ -180,6 +180,6 @@ def cabinet(rng: np.random.Generator) -> np.ndarray:
 
 
 CLUTTER = (crate, crate, crate, wall, wall, pole, pole, pillar, table, fence, slab, rock, polyhedron, debris)
-THIN = (pole, pole, pole, pole, pole, pillar, pillar, fence, cone, ball, log, tree)
+THIN = (*[pole] * 8, pillar, fence, cone, ball, log, tree)
 FURNITURE = (table, table, table, chair, chair, chair, sofa, shelves, cabinet, crate, crate, pole, pillar)
 NATURE = (rock, rock, rock, debris, tree, log, ball)

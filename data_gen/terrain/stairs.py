@@ -43,7 +43,8 @@ def _rises(course: Course, rng: np.random.Generator, style: _Style, count: int) 
     return np.maximum(levels[: above + 1], -course.height)
 
 
-def _flight(course: Course, rng: np.random.Generator, style: _Style, count: int) -> None:
+def _flight(course: Course, rng: np.random.Generator, style: _Style, count: int) -> float:
+    """Build and climb `count` steps, and return their length."""
     tops = _rises(course, rng, style, count)
     ends = np.r_[0, np.cumsum(style.run * (1 + style.unevenness * rng.uniform(-1, 1, len(tops))))]
     for start, end, top in zip(ends[:-1], ends[1:], tops, strict=True):
@@ -61,6 +62,7 @@ def _flight(course: Course, rng: np.random.Generator, style: _Style, count: int)
     shift = course.veer(rng, length)
     course.advance(length - style.run / 2, shift, rise)
     course.advance(style.run / 2)
+    return length
 
 
 def _edge(
@@ -80,6 +82,22 @@ def _edge(
         posts = [shapes.rod(foot + down, foot + up, radius) for foot in feet]
         return [*posts, shapes.rod(feet[0] + up, feet[-1] + up, radius)]
     return []
+
+
+def stairwell(course: Course, rng: np.random.Generator) -> None:
+    """A narrow flight between two wide floors, cut into the upper one or standing out from it."""
+    count, (right, left) = int(rng.integers(3, 13)), course.sides
+    style = _style(course, rng, count)
+    course.resize(rng, rng.uniform(0.9, 2.5))
+    inner, level = course.sides, course.level
+    length = _flight(course, rng, style, count)
+    shift, climbed = inner[0] - course.sides[0], course.level - level
+    flight = course.sides
+    course.sides = (min(right - shift, flight[0]), max(left - shift, flight[1]))
+    top = max(-climbed, 0) if chance(rng, 0.6) else min(-climbed, 0)
+    for y in ((course.sides[0], flight[0]), (flight[1], course.sides[1])):
+        if y[1] - y[0] > 0.05:
+            course.deck((-length, 0), y, top)
 
 
 def straight_stairs(course: Course, rng: np.random.Generator) -> None:
