@@ -1,0 +1,1 @@
+"""Look at the start of a bag, and work out the settings that the user left open."""

@@ -1,0 +1,192 @@
+"""Finds sensors that are mounted askew or stamped late, from how their scans fail to fit each other.
+
+Scans taken within two seconds are matched point to plane. One rotation and one delay for each sensor are
+fitted to all such pairs, while each pair may also shift and turn as far as odometry drifts. A camera that
+walks straight cannot tell its own pitch from a drift in z; that floors are mostly level breaks the tie.
+The networks play no part.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from scipy.spatial import KDTree
+from scipy.spatial.transform import Rotation
+
+# A view carries its sensor's poses at these times from its stamp.
+DELAYS = np.linspace(-0.3, 0.3, 31)
+
+_ITERATIONS = 8
+_PAIR_SECONDS = 2.0
+_PAIRS_PER_VIEW = 3
+_MIN_MATCHES = 25
+_MATCH_DISTANCE = 0.25
+_POINT_NOISE = 0.02
+_LEVEL_CONE = np.cos(np.radians(8))
+# Standard deviations of what is expected before looking.
+_USUAL = np.array([*np.radians([4.0] * 3), 0.15])  # a sensor's rotation and delay
+_USUAL_DRIFT = np.array([0.02, 0.01])  # in z, for each metre and for each second
+_USUAL_FLOOR_TILT = np.radians(1.0)
+
+
+@dataclass(frozen=True, eq=False)
+class View:
+    """The patches of one scan, in its sensor's frame."""
+
+    sensor: int
+    stamp: float
+    points: np.ndarray  # (N, 3)
+    normals: np.ndarray  # (N, 3), zero where there is none
+    track: np.ndarray  # (len(DELAYS), 4, 4) sensor to odometry frame
+
+
+class Estimate(NamedTuple):
+    """What would correct one sensor. Each score is the estimate's size in standard deviations."""
+
+    rotation: np.ndarray  # a rotation vector in the sensor's frame, radians
+    time_offset: float
+    rotation_score: float
+    time_score: float
+
+
+class _Placed(NamedTuple):
+    view: View
+    pose: np.ndarray
+    points: np.ndarray
+    normals: np.ndarray
+    velocities: np.ndarray  # of the points, were the stamp later
+
+
+def estimate_errors(views: list[View], sensors: int) -> list[Estimate]:
+    """One estimate for each sensor; its scores are 0 unless the scans fit better with the corrections."""
+    pairs = _choose_pairs(views)
+    state = np.zeros(4 * sensors + 2)
+    for iteration in range(_ITERATIONS):
+        placed = [_place(view, state[4 * view.sensor :][:4]) for view in views]
+        fit, pull = _pair_equations(placed, pairs, state)
+        level, level_pull = _level_equations(placed, len(state))
+        prior = _prior(state, sparse=iteration >= _ITERATIONS // 2)
+        state -= np.linalg.solve(fit + level + np.diag(prior), pull + level_pull + prior * state)
+        state[3 : 4 * sensors : 4] = state[3 : 4 * sensors : 4].clip(DELAYS[1], DELAYS[-2])
+    covariance = np.linalg.inv(fit + level + np.diag(_prior(state, sparse=False)))
+    # A ramp looks like a tilt too, but there the scans fit as they are.
+    fits_better = state @ fit @ state > 20
+    estimates = []
+    for start in range(0, 4 * sensors, 4):
+        turn, delay = state[start : start + 3], float(state[start + 3])
+        turn_score = np.sqrt(turn @ np.linalg.solve(covariance[start : start + 3, start : start + 3], turn))
+        delay_score = abs(delay) / np.sqrt(covariance[start + 3, start + 3])
+        estimates.append(
+            Estimate(turn, delay, float(turn_score * fits_better), float(delay_score * fits_better))
+        )
+    return estimates
+
+
+def _prior(state: np.ndarray, *, sparse: bool) -> np.ndarray:
+    """Inverse variances. `sparse` says that most sensors are right, which lays the blame on one."""
+    errors = state[:-2].reshape(-1, 4)
+    spreads = np.tile(_USUAL, (len(errors), 1))
+    if sparse:
+        sizes = np.column_stack([np.linalg.norm(errors[:, :3], axis=1)] * 3 + [np.abs(errors[:, 3])])
+        spreads = np.clip(1.5 * sizes, spreads / 20, spreads)
+    return np.append(spreads, _USUAL_DRIFT) ** -2.0
+
+
+def _choose_pairs(views: list[View]) -> list[tuple[int, int]]:
+    """For each view, the few around its time that saw most of the same places."""
+    stamps = np.array([view.stamp for view in views])
+    cells = [set(map(tuple, np.floor(_place(view, np.zeros(4)).points / 0.3).tolist())) for view in views]
+    rng = np.random.default_rng(0)
+    pairs = []
+    for index, stamp in enumerate(stamps):
+        near = [other for other in np.flatnonzero(np.abs(stamps - stamp) < _PAIR_SECONDS) if other != index]
+        overlapping = [other for other in near if len(cells[index] & cells[other]) >= 8]
+        pairs += [(index, other) for other in rng.permutation(overlapping)[:_PAIRS_PER_VIEW]]
+    return pairs
+
+
+def _place(view: View, error: np.ndarray) -> _Placed:
+    place = np.interp(error[3], DELAYS, np.arange(len(DELAYS)))
+    index = min(int(place), len(DELAYS) - 2)
+    correction = np.eye(4)
+    correction[:3, :3] = Rotation.from_rotvec(error[:3]).as_matrix()
+    before, after = view.track[index : index + 2] @ correction
+    pose = before + (place - index) * (after - before)
+    rate = (after - before) / (DELAYS[1] - DELAYS[0])
+    points, velocities = (view.points @ matrix[:3, :3].T + matrix[:3, 3] for matrix in (pose, rate))
+    return _Placed(view, pose, points, view.normals @ pose[:3, :3].T, velocities)
+
+
+def _pair_equations(
+    placed: list[_Placed], pairs: list[tuple[int, int]], state: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The normal equations of all pairs, with each pair's own shift and turn eliminated."""
+    size = len(state)
+    flat = [np.flatnonzero(each.normals.any(axis=1)) for each in placed]
+    trees = [KDTree(each.points[rows]) for each, rows in zip(placed, flat, strict=True)]
+    total = np.zeros((size + 1, size + 1))
+    for source, target in pairs:
+        a, b = placed[source], placed[target]
+        distances, found = trees[target].query(a.points, distance_upper_bound=_MATCH_DISTANCE)
+        ours = np.flatnonzero(np.isfinite(distances))
+        theirs = flat[target][found[ours]]
+        alike = (np.sum(a.normals[ours] * b.normals[theirs], axis=1) > 0.9) | ~a.normals[ours].any(axis=1)
+        if alike.sum() >= _MIN_MATCHES:
+            total += _eliminate(*_pair_rows(a, ours[alike], b, theirs[alike], state))
+    return total[:size, :size], total[:size, size]
+
+
+def _pair_rows(
+    a: _Placed, ours: np.ndarray, b: _Placed, theirs: np.ndarray, state: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Derivatives by the state (then the residual), those by the pair's own motion, and its spread."""
+    points, normals = a.points[ours], b.normals[theirs]
+    rows = np.zeros((len(points), len(state) + 1))
+    for sign, side, chosen in ((1, a, ours), (-1, b, theirs)):
+        start = 4 * side.view.sensor
+        rows[:, start : start + 3] += sign * np.cross(points - side.pose[:3, 3], normals) @ side.pose[:3, :3]
+        rows[:, start + 3] += sign * np.sum(normals * side.velocities[chosen], axis=1)
+    seconds = a.view.stamp - b.view.stamp
+    same = a.view.sensor == b.view.sensor
+    metres = np.linalg.norm(a.pose[:3, 3] - b.pose[:3, 3]) if same else _speed(a.view) * abs(seconds)
+    rows[:, -3:-1] = normals[:, 2:] * (np.sign(seconds) * metres, seconds)
+    rows[:, -1] = np.sum(normals * (points - b.points[theirs]), axis=1) + rows[:, -3:-1] @ state[-2:]
+    own = np.hstack([normals, np.cross(points - a.pose[:3, 3], normals)])
+    shift = 0.01 + np.array([0.04, 0.04, 0.015]) * metres
+    turn = np.radians([0.4, 0.4, 0.4 + 0.5 * abs(seconds)])
+    return rows, own, np.append(shift, turn)
+
+
+def _eliminate(rows: np.ndarray, own: np.ndarray, spread: np.ndarray) -> np.ndarray:
+    residuals, weights = rows[:, -1], np.full(len(rows), _POINT_NOISE**-2)
+    for _ in range(3):
+        stiffness = (own.T * weights) @ own + np.diag(spread**-2)
+        motion = np.linalg.solve(stiffness, (own.T * weights) @ residuals)
+        weights = 1 / (_POINT_NOISE**2 + (residuals - own @ motion) ** 2)
+    coupling = (own.T * weights) @ rows
+    stiffness = (own.T * weights) @ own + np.diag(spread**-2)
+    reduced = (rows.T * weights) @ rows - coupling.T @ np.linalg.solve(stiffness, coupling)
+    return reduced / (1 + np.sum((motion / spread) ** 2) / 25)  # A jump of the odometry must not decide.
+
+
+def _speed(view: View) -> float:
+    return float(np.linalg.norm(view.track[-1, :3, 3] - view.track[0, :3, 3]) / np.ptp(DELAYS))
+
+
+def _level_equations(placed: list[_Placed], size: int) -> tuple[np.ndarray, np.ndarray]:
+    """All the nearly level floors that a sensor saw count as one measurement, since they may be one ramp."""
+    floors: dict[int, list[np.ndarray]] = {}
+    for each in placed:
+        level = each.normals[each.normals[:, 2] > _LEVEL_CONE]
+        if len(level) >= _MIN_MATCHES:
+            normal = np.median(level, axis=0)
+            derivative = np.cross(each.pose[:3, :3].T, normal).T
+            floors.setdefault(each.view.sensor, []).append(np.column_stack([derivative, normal])[:2])
+    matrix, pull = np.zeros((size, size)), np.zeros(size)
+    for sensor, found in floors.items():
+        rows = np.array(found)
+        weights = 1 / (np.radians(1.5) ** 2 + np.sum(rows[:, :, 3] ** 2, axis=1))
+        total = np.einsum("k,kij,kil->jl", weights / weights.sum(), rows, rows) / _USUAL_FLOOR_TILT**2
+        block = slice(4 * sensor, 4 * sensor + 3)
+        matrix[block, block], pull[block] = total[:3, :3], total[:3, 3]
+    return matrix, pull

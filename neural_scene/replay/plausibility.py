@@ -1,0 +1,114 @@
+"""Warnings for data that give a map without any error, but a wrong one: bad units, or z that is not up."""
+
+from collections import Counter
+from dataclasses import dataclass
+
+import numpy as np
+
+from neural_scene.replay.patches import Patches
+from neural_scene.sensors.frame import Frame, PlacedScan
+from neural_scene.sensors.settings import InputSettings
+
+_FARTHEST_MEDIAN, _NEAREST_MEDIAN = 60.0, 0.05  # metres from the sensor
+_FASTEST_WALK = 15.0  # m/s
+_LONGEST_JUMP = 0.5  # metres, beyond what that speed explains
+_LEVEL = np.cos(np.radians(15))
+_UPRIGHT = np.cos(np.radians(60))
+
+
+@dataclass
+class _Tally:
+    is_image: bool = False
+    scans: int = 0
+    empty: int = 0
+    far: int = 0
+    near: int = 0
+    in_reach: int = 0
+    flat: int = 0
+    level: int = 0
+
+
+class Plausibility:
+    def __init__(self, settings: InputSettings) -> None:
+        self._settings = settings
+        self._sensors = {topic: _Tally() for topic in settings.topics}
+        self._frames: Counter[str] = Counter()
+        self._last: tuple[float, np.ndarray] | None = None
+
+    def add_frame(self, frame: Frame) -> None:
+        self._frames.update(all=1, tilted=int(frame.pose[2, 2] < _UPRIGHT))
+        if self._last and frame.stamp > self._last[0]:
+            excess = np.linalg.norm(frame.pose[:3, 3] - self._last[1]) - _FASTEST_WALK * (
+                frame.stamp - self._last[0]
+            )
+            self._frames.update(fast=int(excess > 0), jumps=int(excess > _LONGEST_JUMP))
+        self._last = frame.stamp, frame.pose[:3, 3]
+
+    def add_scan(self, placed: PlacedScan, patches: Patches) -> None:
+        tally = self._sensors[placed.scan.topic]
+        tally.is_image = placed.scan.is_image
+        tally.scans += 1
+        if not len(placed.points):
+            tally.empty += 1
+            return
+        origin = 0.0 if placed.origins is None else placed.origins[0]
+        median = np.median(np.linalg.norm(placed.points[:: len(placed.points) // 500 + 1] - origin, axis=1))
+        tally.far += int(median > _FARTHEST_MEDIAN)
+        tally.near += int(median < _NEAREST_MEDIAN)
+        tally.in_reach += len(patches.points)
+        tally.flat += int(patches.normals.any(axis=1).sum())
+        tally.level += int((patches.normals @ placed.base_pose[2, :3] > _LEVEL).sum())
+
+    def warnings(self) -> list[str]:
+        lines = [
+            f"{topic} {line}"
+            for topic, tally in self._sensors.items()
+            if (line := self._about_sensor(topic, tally))
+        ]
+        frames, odom, base = self._frames, self._settings.odom_frame, self._settings.base_frame
+        if frames["fast"] > 0.3 * frames["all"]:
+            lines.append(
+                f"the base moves at over {_FASTEST_WALK:.0f} m/s: the poses look like millimetres, not metres"
+            )
+        elif frames["jumps"]:
+            lines.append(
+                f"the pose jumps {frames['jumps']} time(s) in {odom!r}; use a continuous --odom-frame"
+            )
+        flat, level = (
+            sum(getattr(tally, name) for tally in self._sensors.values()) for name in ("flat", "level")
+        )
+        if frames["tilted"] > 0.25 * frames["all"]:
+            lines.append(
+                f"z is not up in {odom!r} or in {base!r}: the base lies on its side or back; check both "
+                "frames"
+            )
+        elif flat > 100 and level < 0.03 * flat:
+            lines.append(
+                f"no level ground was seen, so z may not be up in {odom!r}, or a mounting is wrong; "
+                "for depth images in a frame that looks along x, pass --optical no"
+            )
+        return lines
+
+    def _about_sensor(self, topic: str, tally: _Tally) -> str | None:
+        with_points = tally.scans - tally.empty
+        flag = "--depth-scale" if tally.is_image else "--cloud-scale"
+        if not tally.scans:
+            return "gave nothing to the map"
+        if not with_points:
+            return "has no valid points"
+        if tally.far > with_points / 2:
+            return (
+                f"measures over {_FARTHEST_MEDIAN:.0f} m, which looks like millimetres; pass {flag} "
+                f"{topic}=0.001"
+            )
+        if tally.near > with_points / 2:
+            return (
+                f"measures under {_NEAREST_MEDIAN * 100:.0f} cm, so its unit is not the millimetre; check "
+                f"{flag}"
+            )
+        if not tally.in_reach:
+            return (
+                f"has no point near the base, so the map is a guess; check {flag}, its mounting and "
+                "--base-frame"
+            )
+        return None

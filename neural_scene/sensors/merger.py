@@ -1,0 +1,214 @@
+"""Merges the messages of many sensors into updates at a steady rate."""
+
+import math
+from bisect import bisect_left, insort
+from collections import Counter, deque
+from collections.abc import Sequence
+from typing import Any
+
+from neural_scene.errors import InputError
+from neural_scene.sensors.frame import Frame, PlacedScan, join, place
+from neural_scene.sensors.messages import Kind, frame_of, is_static_tf, plain_name, pose_values, stamp_of
+from neural_scene.sensors.rig import Rig
+from neural_scene.sensors.scan import Scan, ScanReader
+from neural_scene.sensors.settings import MAX_RATE, InputSettings
+
+NO_POSE = "there is no pose at its stamp"
+_NO_MOUNTING = "no transform leads from the base to its frame"
+_OUT_OF_ORDER = "its stamp repeats or steps backwards"
+_MAX_WAIT = 3.0  # seconds that a scan waits for its pose
+_MAX_HELD_POINTS = 6_000_000
+_MAX_HELD_SCANS = 2000
+_MAX_REASONS = 20
+_SAME_TIME = 1e-5
+
+
+class FrameMerger:
+    """Takes ROS messages as they arrive, and returns frames as they become complete.
+
+    Each scan is placed by the pose at its own stamp, and waits up to 3 s for it. A message that cannot be
+    used never raises: it is counted in `skipped`, by topic and reason. No clock is read, memory is
+    bounded, and one thread at a time may call it.
+    """
+
+    def __init__(self, settings: InputSettings) -> None:
+        if not settings.topics:
+            raise InputError(
+                "the settings name no topics; `neural-scene inspect BAG --save FILE` writes them"
+            )
+        self._settings = settings
+        self.rig = Rig(settings)  # For replay's checks; not a stable part of the API.
+        self.topics = tuple(dict.fromkeys(settings.topics))
+        self.odom_frame, self.base_frame = self.rig.odom_frame, self.rig.base_frame
+        self.body_boxes = (*settings.body_boxes, *self.rig.robot.body_boxes)
+        self.used: Counter[str] = Counter()
+        self.skipped: dict[str, Counter[str]] = {}
+        self._readers = {
+            plain_name(topic): ScanReader(topic, settings.for_topic(topic)) for topic in self.topics
+        }
+        self._period = 1 / (settings.rate or MAX_RATE)
+        self._waiting: list[Scan] = []
+        self._placed: list[PlacedScan] = []
+        self._failing: set[str] = set()  # Sensors whose last scan found no pose do not hold the others up.
+        self._recent_stamps: deque[float] = deque(maxlen=2)
+        self._last_stamps: dict[str, float] = {}
+        self._last_frame = self._deadline = -math.inf
+        self._clock_steps = self._scans_behind = 0
+
+    @property
+    def subscriptions(self) -> dict[str, str]:
+        """The ROS type of every topic that should be pushed."""
+        settings = self._settings
+        tf_topics = ("/tf", "/tf_static") if settings.tf_topics is None else settings.tf_topics
+        types = dict.fromkeys(tf_topics, Kind.TF.value)
+        if settings.pose_topic:
+            types[settings.pose_topic] = settings.pose_type or Kind.ODOMETRY.value
+        for reader in self._readers.values():
+            sensor = reader.settings
+            usual = Kind.IMAGE if sensor.camera_info or sensor.intrinsics else Kind.CLOUD
+            types[reader.topic] = sensor.type or usual.value
+            if sensor.camera_info:
+                types[sensor.camera_info] = Kind.CAMERA_INFO.value
+        return types
+
+    def push(self, topic: str, message: Any, stamp: float | None = None) -> list[Frame]:
+        """Take a message of any subscribed topic. `stamp`, in seconds, replaces the one in its header."""
+        name = plain_name(topic)
+        try:
+            if hasattr(message, "transforms"):
+                self._add_transforms(topic, message.transforms, stamp)
+            elif hasattr(message, "distortion_model"):
+                self._add_camera_info(name, message)
+            elif name in self._readers:
+                self._add_scan(self._readers[name].read(message, _stamp(message, stamp)))
+            elif name == plain_name(self._settings.pose_topic or ""):
+                self.rig.add_pose_message(message, _stamp(message, stamp))
+        except InputError as error:
+            self.skip(topic, str(error))
+        return self._advance()
+
+    def push_pose(
+        self, stamp: float, position: Sequence[float], quaternion_xyzw: Sequence[float]
+    ) -> list[Frame]:
+        """Take a pose of the base (or of `pose_frame`) in the odometry frame that is not a ROS message."""
+        try:
+            self.rig.add_pose(stamp, (*position, *quaternion_xyzw))
+        except InputError as error:
+            self.skip("poses", str(error))
+        return self._advance()
+
+    def flush(self) -> list[Frame]:
+        """The frames that are still open, for when no more messages will come."""
+        while self._waiting:
+            self._settle(self._waiting[0])
+        return self._close_frames(math.inf)
+
+    def skip(self, topic: str, reason: str) -> None:
+        """Count a message as skipped."""
+        reasons = self.skipped.setdefault(topic, Counter())
+        reasons[reason if reason in reasons or len(reasons) < _MAX_REASONS else "other reasons"] += 1
+
+    def _add_transforms(self, topic: str, transforms: Sequence[Any], stamp: float | None) -> None:
+        for transform in transforms:
+            frames = frame_of(transform), plain_name(transform.child_frame_id)
+            try:
+                self.rig.add_transform(
+                    *frames, _stamp(transform, stamp), pose_values(transform), is_static_tf(topic)
+                )
+            except InputError as error:
+                self.skip(topic, str(error))
+
+    def _add_camera_info(self, name: str, message: Any) -> None:
+        for topic, reader in self._readers.items():
+            if name == plain_name(reader.settings.camera_info or f"{topic.rpartition('/')[0]}/camera_info"):
+                reader.camera_info = message
+
+    def _add_scan(self, scan: Scan) -> None:
+        last = self._last_stamps.get(scan.topic, -math.inf)
+        if scan.stamp == last or scan.stamp <= min(last, self._last_frame):
+            self._scans_behind += scan.stamp != last
+            raise InputError(_OUT_OF_ORDER)
+        self._scans_behind = 0
+        self._last_stamps[scan.topic] = scan.stamp
+        self._recent_stamps.append(scan.stamp)
+        insort(self._waiting, scan, key=lambda each: each.stamp)
+
+    def _advance(self) -> list[Frame]:
+        frames = self._follow_clock_step()
+        for scan in list(self._waiting):
+            # It takes two stamps to move the clock, since one may be wild.
+            overdue = all(abs(stamp - scan.stamp) > _MAX_WAIT for stamp in self._recent_stamps)
+            if overdue or all(self.rig.covers(scan, time) for time in scan.sweep):
+                self._settle(scan)
+        while self._waiting and self._is_full():
+            self._settle(self._waiting[0])
+        if not self._placed:
+            return frames
+        if self._is_full():
+            return frames + self._close_frames(math.inf)
+        clock = max(self.rig.pose_clock(), self._placed[-1].scan.stamp)
+        holding = [scan.stamp for scan in self._waiting if not self._is_hopeless(scan, clock)]
+        return frames + self._close_frames(min([clock, *holding]))
+
+    def _is_hopeless(self, scan: Scan, clock: float) -> bool:
+        return scan.topic in self._failing and scan.sweep[1] < clock
+
+    def _is_full(self) -> bool:
+        scans = [*self._waiting, *(placed.scan for placed in self._placed)]
+        return len(scans) > _MAX_HELD_SCANS or sum(len(scan.points) for scan in scans) > _MAX_HELD_POINTS
+
+    def _follow_clock_step(self) -> list[Frame]:
+        """When the clock has stepped back, finish with the old time and begin again."""
+        links = self.rig.odometry_links()
+        steps = sum(link.clock_steps for link in links)
+        # A fixed sensor has no poses, so its own stamps must tell.
+        if steps == self._clock_steps and (links or self._scans_behind < 3 * len(self.topics)):
+            return []
+        self._clock_steps, self._scans_behind = steps, 0
+        frames = self._close_frames(math.inf)
+        for scan in self._waiting:
+            self.skip(scan.topic, _OUT_OF_ORDER)
+        self._waiting.clear()
+        self._last_stamps.clear()
+        self._last_frame = self._deadline = -math.inf
+        return frames
+
+    def _settle(self, scan: Scan) -> None:
+        self._waiting.remove(scan)
+        if self.rig.covers(scan, scan.stamp):
+            placed = place(scan, self.topics.index(scan.topic), self.rig)
+            insort(self._placed, placed, key=lambda each: (each.scan.stamp, each.sensor_id))
+            self._failing.discard(scan.topic)
+        else:
+            self.skip(scan.topic, NO_POSE if self.rig.mounting_source(scan) else _NO_MOUNTING)
+            self._failing.add(scan.topic)
+
+    def _close_frames(self, clock: float) -> list[Frame]:
+        """Frames end half a period after a scan at the earliest, so jitter does not move scans across."""
+        frames = []
+        while self._placed:
+            stamps = [placed.scan.stamp for placed in self._placed]
+            # Scans that came too late for their own frame join the next.
+            fresh = next((stamp for stamp in stamps if stamp > self._last_frame), None)
+            if fresh is None:
+                if clock == math.inf:
+                    self._drop_placed()
+                break
+            deadline = max(self._deadline + self._period, fresh + self._period / 2)
+            if clock < deadline - _SAME_TIME:
+                break
+            count = bisect_left(stamps, max(deadline - _SAME_TIME, math.nextafter(fresh, math.inf)))
+            frames.append(join(self._placed[:count]))
+            self.used.update(placed.scan.topic for placed in self._placed[:count])
+            del self._placed[:count]
+            self._last_frame, self._deadline = frames[-1].stamp, deadline
+        return frames
+
+    def _drop_placed(self) -> None:
+        for placed in self._placed:
+            self.skip(placed.scan.topic, _OUT_OF_ORDER)
+        self._placed.clear()
+
+
+def _stamp(message: Any, override: float | None) -> float:
+    return stamp_of(message) if override is None else override

@@ -1,0 +1,38 @@
+"""What the customary names of frames and topics say."""
+
+import re
+
+BASE_NAMES = (
+    "base_link",
+    "base",
+    "body",
+    "trunk",
+    "pelvis",
+    "torso",
+    "chassis",
+    "torso_link",
+    "base_footprint",
+)
+
+
+def words_of(name: str) -> set[str]:
+    return set(re.findall(r"[a-z]+", re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name).lower()))
+
+
+def short_name(frame: str) -> str:
+    """A frame without its robot's prefix."""
+    return frame.rsplit("/", 1)[-1].lower()
+
+
+def is_odometry_name(frame: str) -> bool:
+    name = short_name(frame)
+    return name in ("vision", "camera_init") or bool(words_of(name) & {"odom", "odometry"})
+
+
+def is_map_name(frame: str) -> bool:
+    """Frames that a localiser corrects, so that they may jump."""
+    return bool(words_of(short_name(frame)) & {"map", "earth", "utm"})
+
+
+def is_world_name(frame: str) -> bool:
+    return is_odometry_name(frame) or is_map_name(frame) or "world" in words_of(short_name(frame))
