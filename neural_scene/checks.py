@@ -15,6 +15,19 @@ _FARTHEST_SENSOR = 100.0
 _RIGID_TOLERANCE = 5e-3  # admits rotations written with three decimals
 
 
+def checked_frame(
+    points: Any, pose: Any, origins: Any, sensor_ids: Any
+) -> tuple[np.ndarray, np.ndarray, np.ndarray | None, np.ndarray | None]:
+    """The arguments of one update, as `Mapper.update` takes them."""
+    points = checked_points(points)
+    return (
+        points,
+        checked_pose(pose),
+        _checked_origins(origins, len(points)),
+        _checked_ids(sensor_ids, len(points)),
+    )
+
+
 def checked_points(points: Any) -> np.ndarray:
     """(N, 3) float32."""
     shape = getattr(points, "shape", None)
@@ -50,7 +63,7 @@ def checked_pose(pose: Any) -> np.ndarray:
     return matrix
 
 
-def checked_origins(origins: Any, count: int) -> np.ndarray | None:
+def _checked_origins(origins: Any, count: int) -> np.ndarray | None:
     """(1, 3) or (count, 3) float32."""
     if origins is None:
         return None
@@ -67,7 +80,7 @@ def checked_origins(origins: Any, count: int) -> np.ndarray | None:
     return array
 
 
-def checked_sensor_ids(sensor_ids: Any, count: int) -> np.ndarray | None:
+def _checked_ids(sensor_ids: Any, count: int) -> np.ndarray | None:
     """(1,) or (count,) uint8."""
     if sensor_ids is None:
         return None

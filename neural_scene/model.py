@@ -84,9 +84,7 @@ class SceneModel:
         Raises:
             InputError: For a wrong shape or type, or a pose that is not rigid. The model stays as it was.
         """
-        points, pose = checks.checked_points(points), checks.checked_pose(pose)
-        origins = checks.checked_origins(origins, len(points))
-        sensor_ids = checks.checked_sensor_ids(sensor_ids, len(points))
+        points, pose, origins, sensor_ids = checks.checked_frame(points, pose, origins, sensor_ids)
         stamp = None if stamp is None else checks.checked_number(stamp, "stamp (seconds)")
         with self._lock:
             before = self._mapper.placement

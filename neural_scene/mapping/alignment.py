@@ -14,7 +14,7 @@ _SIDEWAYS_DAMPING, _VERTICAL_DAMPING = 2.0, 0.5
 _LEVEL = 0.95  # normals this upright say nothing about sideways drift; their lean is mostly noise
 _INLIER = 0.03
 _LARGE = 0.03  # corrections from this size on are applied at once
-_GRADUAL = np.array([0.2, 0.2, 0.6])
+_GRADUAL = np.array([0.2, 0.2, 0.8])
 _ALWAYS_PLAUSIBLE = np.array([0.005, 0.005, 0.02])  # metres an update
 _LEAST_JUMP, _GREATEST_JUMP = 0.06, 1.0
 

@@ -21,7 +21,7 @@ from neural_scene.networks.outputs import (
 )
 
 
-_NEGLIGIBLE = 10.0  # a logit this far below another
+_NEGLIGIBLE = 8.0  # a logit this far below another
 _OBSERVED_WITHIN = 0.06  # metres between the ground and a measured centroid
 _LEAST_HEADROOM = 0.05
 
@@ -43,12 +43,12 @@ def decode_ground(predictions: np.ndarray, inputs: np.ndarray, voxel: float, qua
                 total = _softmax_weights(column, GROUND + part, -np.inf, chances)
                 k = _quantile(chances, quantile * total)
                 height = _height(column, k, GROUND_OFFSET + part)
-                spread = 0.0
+                spread = 2 * total * math.exp(2 * min(column[k, GROUND_LOG_SCALE], 1.0))
                 for other in range(GRID):
                     if chances[other] > 0:
-                        scale = math.exp(min(column[other, GROUND_LOG_SCALE], 1.0))
-                        miss = _height(column, other, GROUND_OFFSET + part) - height
-                        spread += chances[other] * (miss * miss + 2 * scale * scale)
+                        spread += (
+                            chances[other] * (_height(column, other, GROUND_OFFSET + part) - height) ** 2
+                        )
                 x, y = 2 * i + (part >> 1), 2 * j + (part & 1)
                 layers[ELEVATION, x, y] = min(max(height, 0.0), GRID) * voxel
                 layers[VARIANCE, x, y] = spread / total * voxel**2

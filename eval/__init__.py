@@ -1,0 +1,1 @@
+"""Accuracy and speed beside other mappers. Run from a checkout: `python -m eval.accuracy --help`."""

@@ -1,0 +1,173 @@
+"""Other mappers behind one interface. They get no tuning beyond their voxel size."""
+
+from typing import Any, Protocol
+
+import numpy as np
+from scipy.ndimage import distance_transform_edt
+
+from data_gen.stream import Observation
+from neural_scene import checks
+from neural_scene.mapping import features
+from neural_scene.mapping.lattice import COARSE_VOXEL, FINE_INSET, FINE_VOXEL, GRID
+from neural_scene.mapping.mapper import Mapper
+
+VOXEL = 0.05
+_REACH = 2.0
+_CELL = 0.0625
+
+
+class Peer(Protocol):
+    def update(self, observation: Observation) -> None: ...
+
+    def points(self) -> np.ndarray:
+        """(M, 3) surface points in the odometry frame."""
+
+    def heights_at(self, xy: np.ndarray) -> np.ndarray: ...
+
+
+def in_odometry(observation: Observation, points: np.ndarray) -> np.ndarray:
+    return points @ observation.pose[:3, :3].T + observation.pose[:3, 3]
+
+
+def by_sensor(observation: Observation) -> list[tuple[np.ndarray, np.ndarray]]:
+    """Each sensor's points and origin in the odometry frame. Without origins, the base is the sensor."""
+    origins = np.zeros_like(observation.points) if observation.origins is None else observation.origins
+    ends = np.flatnonzero((origins[1:] != origins[:-1]).any(1)) + 1
+    parts = zip(np.split(observation.points, ends), np.split(origins, ends), strict=True)
+    return [(in_odometry(observation, p), in_odometry(observation, o[0])) for p, o in parts if len(p)]
+
+
+class _FromPoints:
+    """Reads heights off surface points, and fills unseen cells from their nearest neighbour."""
+
+    base: np.ndarray
+
+    def points(self) -> np.ndarray:
+        raise NotImplementedError
+
+    def heights_at(self, xy: np.ndarray) -> np.ndarray:
+        size, corner = int(2 * _REACH / _CELL), self.base[:2] - _REACH
+        points = self.points()
+        points = points[(np.abs(points - self.base) < _REACH - 1e-6).all(1)]
+        points = points[points[:, 2].argsort()]
+        heights = np.full((size, size), np.nan)
+        for (i, j), z in zip(
+            ((points[:, :2] - corner) / _CELL).astype(int).tolist(), points[:, 2].tolist(), strict=True
+        ):
+            # Above the base, only what stands on the surface below counts; the rest is an overhang.
+            if z < self.base[2] or not z - heights[i, j] > 3 * _CELL:
+                heights[i, j] = z
+        nearest = distance_transform_edt(np.isnan(heights), return_distances=False, return_indices=True)
+        return heights[tuple(nearest)][tuple(((xy - corner) / _CELL).astype(int).clip(0, size - 1).T)]
+
+
+class OctoMap(_FromPoints):
+    def __init__(self) -> None:
+        import octomap
+
+        self.tree = octomap.OcTree(VOXEL)
+        self._measured: set[tuple[int, ...]] = set()
+
+    def update(self, observation: Observation) -> None:
+        self.base = observation.pose[:3, 3]
+        for points, origin in by_sensor(observation):
+            self.tree.insertPointCloud(points, origin)
+            self._measured.update(map(tuple, np.floor(points / VOXEL).astype(int).tolist()))
+
+    def points(self) -> np.ndarray:
+        centres = (np.array(list(self._measured)).reshape(-1, 3) + 0.5) * VOXEL
+        centres = centres[(np.abs(centres - self.base) < _REACH).all(1)]
+        return centres[self.tree.getLabels(centres) == 1]
+
+
+class Tsdf(_FromPoints):
+    """Open3D's TSDF. It takes depth images, so each sensor's cloud is drawn on the faces of a cube."""
+
+    _PIXELS = 32
+    _FACES = tuple(np.roll(np.diag([1.0, sign, sign]), turn, 0) for turn in range(3) for sign in (1, -1))
+
+    def __init__(self) -> None:
+        import open3d
+
+        self._open3d: Any = open3d
+        colourless = open3d.pipelines.integration.TSDFVolumeColorType.NoColor
+        self._volume = open3d.pipelines.integration.ScalableTSDFVolume(VOXEL, 3 * VOXEL, colourless, 16, 1)
+        half = self._PIXELS / 2
+        self._camera = open3d.camera.PinholeCameraIntrinsic(
+            self._PIXELS, self._PIXELS, half, half, half - 0.5, half - 0.5
+        )
+
+    def update(self, observation: Observation) -> None:
+        self.base = observation.pose[:3, 3]
+        for points, origin in by_sensor(observation):
+            for face in self._FACES:
+                self._integrate((points - origin) @ face, face, origin)
+
+    def _integrate(self, points: np.ndarray, face: np.ndarray, origin: np.ndarray) -> None:
+        points = points[(np.abs(points[:, :2]).max(1) < points[:, 2]) & (points[:, 2] < 2 * _REACH)]
+        if not len(points):
+            return
+        column, row = ((points[:, :2] / points[:, 2:] + 1) * self._PIXELS / 2).astype(int).T
+        total, count = np.zeros((2, self._PIXELS, self._PIXELS), np.float32)
+        np.add.at(total, (row, column), points[:, 2])
+        np.add.at(count, (row, column), 1)
+        geometry = self._open3d.geometry
+        colour = geometry.Image(np.zeros((self._PIXELS, self._PIXELS, 3), np.uint8))
+        image = geometry.RGBDImage.create_from_color_and_depth(
+            colour, geometry.Image(total / count.clip(1)), 1.0, 10.0
+        )
+        extrinsic = np.eye(4)
+        extrinsic[:3] = np.column_stack([face.T, -face.T @ origin])
+        self._volume.integrate(image, self._camera, extrinsic)
+
+    def points(self) -> np.ndarray:
+        return np.array(self._volume.extract_point_cloud().points).reshape(-1, 3)
+
+
+class PlainElevation(_FromPoints):
+    """A 2.5D map: a running mean of each cell's highest point, ignoring what is 0.5 m above the base."""
+
+    def __init__(self) -> None:
+        self._cells: dict[tuple[int, int], float] = {}
+
+    def update(self, observation: Observation) -> None:
+        self.base = observation.pose[:3, 3]
+        points = in_odometry(observation, observation.points)
+        points = points[points[:, 2] < self.base[2] + 0.5]
+        points = points[points[:, 2].argsort()]
+        cells = map(tuple, np.floor(points[:, :2] / VOXEL).astype(int).tolist())
+        for cell, z in dict(zip(cells, points[:, 2].tolist(), strict=True)).items():
+            self._cells[cell] = z if cell not in self._cells else (self._cells[cell] + z) / 2
+
+    def points(self) -> np.ndarray:
+        xy = (np.array(list(self._cells)).reshape(-1, 2) + 0.5) * VOXEL
+        return np.column_stack([xy, list(self._cells.values())])
+
+
+class NoNetwork(_FromPoints):
+    """Our evidence and alignment, with measured centroids in place of the networks' predictions."""
+
+    def __init__(self, *, align: bool = True) -> None:
+        self._mapper, self._inputs = Mapper(align=align), features.empty_features()
+
+    def update(self, observation: Observation) -> None:
+        self.base = observation.pose[:3, 3]
+        self._mapper.update(
+            *checks.checked_frame(
+                observation.points, observation.pose, observation.origins, observation.sensor_ids
+            )
+        )
+
+    def points(self) -> np.ndarray:
+        self._mapper.fill_features(*self._inputs)
+        coarse, fine = self._inputs
+        coarse[(slice(FINE_INSET, GRID - FINE_INSET),) * 3] = 0
+        placement, parts = self._mapper.placement, []
+        for grid, corner, voxel in (
+            (coarse, placement.coarse_corner, COARSE_VOXEL),
+            (fine, placement.fine_corner, FINE_VOXEL),
+        ):
+            measured = grid[..., features.MEASURED] > 0
+            within = 0.5 + grid[measured][:, features.CENTROID : features.CENTROID + 3] / 2
+            parts.append(corner + (np.argwhere(measured) + within) * voxel)
+        return np.concatenate(parts)

@@ -1,0 +1,1 @@
+"""Training with Lightning: roll-outs, targets, losses and validation."""

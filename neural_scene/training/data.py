@@ -1,0 +1,124 @@
+"""The data module: finds or generates the dataset, and keeps validation worlds out of training."""
+
+import functools
+import logging
+import os
+from pathlib import Path
+
+import lightning
+import numpy as np
+import torch.utils.data
+
+from data_gen.config_files import suggestion
+from data_gen.corruptions import CorruptionSettings
+from data_gen.dataset import Dataset
+from data_gen.generate import generate
+from data_gen.settings import DatasetSettings
+from data_gen.terrain import FAMILIES
+from data_gen.trajectory import Trajectory
+from neural_scene.checks import checked_number
+from neural_scene.errors import InputError
+from neural_scene.training.rollouts import Rollouts
+
+_VALIDATION_EVERY = 20  # by index, so the split holds when a dataset grows
+_MOST_WORKERS = 12
+_STARTER = DatasetSettings(trajectories=200, steps=50)
+_log = logging.getLogger("lightning.pytorch")
+
+
+class SceneData(lightning.LightningDataModule):
+    """Simulated roll-outs.
+
+    Args:
+        folder: A dataset written by `neural-scene generate`.
+        starter: What to generate if `folder` is missing.
+        corruptions: Applied afresh whenever a trajectory is loaded.
+        held_out_families: Terrain families that are only validated on.
+        batch_size: Frames in a step, for each device.
+        streams: Roll-outs that run side by side, for each device. Each takes 42 MB.
+        longest_rollout: In frames; 3000 is five minutes at 10 Hz.
+        workers: Loader processes for each device. By default none on a CPU with up to two cores.
+    """
+
+    def __init__(
+        self,
+        folder: str = "datasets/starter",
+        starter: DatasetSettings = _STARTER,
+        corruptions: CorruptionSettings = CorruptionSettings(),  # noqa: B008
+        held_out_families: list[str] | None = None,
+        batch_size: int = 4,
+        streams: int = 32,
+        longest_rollout: int = 3000,
+        workers: int | None = None,
+    ) -> None:
+        super().__init__()
+        checked_number(batch_size, "data.batch_size", 1, 1024)
+        checked_number(streams, "data.streams", batch_size, 4096)
+        checked_number(longest_rollout, "data.longest_rollout", 1, 1e6)
+        checked_number(workers or 0, "data.workers", 0, 256)
+        self.folder, self.starter, self.corruptions = Path(folder).expanduser(), starter, corruptions
+        self.held_out_families = held_out_families or []
+        self.batch_size, self.streams, self.longest_rollout = batch_size, streams, longest_rollout
+        self.workers = workers
+
+    def prepare_data(self) -> None:
+        if self.folder.is_dir() and any(self.folder.iterdir()) and not self._is_unfinished_starter():
+            return
+        _log.info("Generating a starter dataset in %s", self.folder)
+        generate(self.folder, self.starter, workers=min(_cores(), _MOST_WORKERS))
+
+    def _is_unfinished_starter(self) -> bool:
+        dataset = Dataset(self.folder)
+        return not dataset.complete and dataset.settings == self.starter
+
+    def setup(self, stage: str) -> None:
+        self.dataset = Dataset(self.folder)
+        self.training, self.validation = split(self.dataset.families, self.held_out_families)
+
+    def train_dataloader(self) -> torch.utils.data.DataLoader:
+        trainer = self.trainer
+        assert trainer is not None
+        on_gpu = trainer.strategy.root_device.type != "cpu"
+        cores = _cores() // trainer.num_devices
+        workers = self.workers
+        if workers is None:
+            workers = min(cores - 1 if on_gpu else (cores + 1) // 4, _MOST_WORKERS)
+        rollouts = Rollouts(
+            draw_trajectory=functools.partial(_draw, self.dataset, self.training),
+            corruptions=self.corruptions,
+            streams=max(self.streams // max(workers, 1), self.batch_size),
+            batch_size=self.batch_size,
+            longest=self.longest_rollout,
+            align=trainer.lightning_module.networks.architecture.evidence,  # type: ignore[union-attr, arg-type]
+            seed=(torch.initial_seed(), trainer.global_rank, trainer.global_step),
+        )
+        return torch.utils.data.DataLoader(
+            rollouts, batch_size=None, num_workers=max(workers, 0), pin_memory=on_gpu
+        )
+
+
+def split(families: list[str], held_out: list[str]) -> tuple[list[int], dict[str, list[int]]]:
+    """The indices to train on, and those of the validation sets `worlds` and `families`."""
+    for name in held_out:
+        if name not in FAMILIES and name not in families:
+            raise InputError(f"data.held_out_families: unknown family {name!r}; {suggestion(name, FAMILIES)}")
+    usual = [index for index, family in enumerate(families) if family not in held_out]
+    if len(usual) < 2:
+        raise InputError(
+            f"data.folder has {len(usual)} trajectories outside the held-out families, and training needs 2; "
+            "generate more"
+        )
+    validation = {
+        "worlds": usual[::_VALIDATION_EVERY],
+        "families": [index for index, family in enumerate(families) if family in held_out],
+    }
+    training = [index for position, index in enumerate(usual) if position % _VALIDATION_EVERY]
+    return training, {name: indices for name, indices in validation.items() if indices}
+
+
+def _draw(dataset: Dataset, indices: list[int], rng: np.random.Generator) -> Trajectory:
+    return dataset.load(indices[rng.integers(len(indices))])
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

@@ -1,0 +1,162 @@
+"""One training run, configured through `LightningCLI`."""
+
+import argparse
+import ctypes
+import json
+import logging
+import os
+import platform
+import re
+import warnings
+from pathlib import Path
+from typing import Any
+
+import torch
+from lightning.pytorch.callbacks import ModelCheckpoint
+from lightning.pytorch.cli import LightningArgumentParser, LightningCLI
+from lightning.pytorch.loggers import CSVLogger, TensorBoardLogger
+from lightning.pytorch.utilities.exceptions import MisconfigurationException
+
+from neural_scene.checks import checked_number
+from neural_scene.errors import InputError
+from neural_scene.training.data import SceneData
+from neural_scene.training.module import SceneTraining
+from neural_scene.training.run_folder import RESUME_FILE, new_run, newest_run
+from neural_scene.training.validation import Validation
+
+_RUN_VARIABLE = "NEURAL_SCENE_RUN"  # how the first process tells the others of DDP where the run is
+_TRAINER_DEFAULTS = {
+    "max_epochs": -1,
+    "devices": 1,
+    "gradient_clip_val": 5.0,
+    "log_every_n_steps": 10,
+    "enable_model_summary": False,
+    "use_distributed_sampler": False,
+}
+_log = logging.getLogger("lightning.pytorch")
+
+
+def fit(arguments: list[str]) -> Path:
+    """Train as `lightning fit` would with these arguments. Returns the run's folder."""
+    _keep_freed_memory()
+    with warnings.catch_warnings():
+        for harmless in ("LightningCLI's args", ".* does not have many workers", "Experiment logs directory"):
+            warnings.filterwarnings("ignore", harmless)
+        for harmless in ("You're resuming from", "Checkpoint directory .* exists", ".*LeafSpec"):
+            warnings.filterwarnings("ignore", harmless)
+        try:
+            cli = _Cli(
+                SceneTraining,
+                SceneData,
+                args=arguments,
+                run=False,
+                save_config_callback=None,
+                seed_everything_default=0,
+                auto_configure_optimizers=False,
+                trainer_defaults=_TRAINER_DEFAULTS,
+                parser_kwargs={"prog": "lightning fit", "exit_on_error": False},
+            )
+        except (argparse.ArgumentError, MisconfigurationException, ValueError, TypeError) as error:
+            raise InputError(_one_line(str(error))) from error
+        return cli.train()
+
+
+class _Cli(LightningCLI):
+    def add_arguments_to_parser(self, parser: LightningArgumentParser) -> None:
+        parser.add_argument(
+            "--output", default="runs/training", type=str, help="Runs go to OUTPUT/version_N."
+        )
+        parser.add_argument("--resume", action="store_true", help="Go on with the newest run in OUTPUT.")
+        parser.add_argument("--save_every", default=100, type=int, help="Steps between saves.")
+        parser.add_argument("--validate_every", default=2000, type=int, help="Steps between validations.")
+        parser.add_argument(
+            "--validation_trajectories", default=16, type=int, help="For each validation set."
+        )
+
+    def before_instantiate_classes(self) -> None:
+        config, trainer = self.config, self.config.trainer
+        for name, least in (("save_every", 1), ("validate_every", 1), ("validation_trajectories", 0)):
+            checked_number(config[name], name, least, 1e9)
+        if trainer.max_time is None or trainer.max_steps != -1:
+            checked_number(trainer.max_steps, "trainer.max_steps (or set trainer.max_time)", 1, 1e12)
+        if isinstance(trainer.max_time, str) and not re.fullmatch(r"\d+:\d+:\d+:\d+", trainer.max_time):
+            raise InputError(f"trainer.max_time must be quoted as 'DD:HH:MM:SS', not {trainer.max_time!r}")
+        if trainer.precision is None:
+            trainer.precision = _best_precision(trainer.accelerator)
+        self.resume_from = None
+        if config.resume:
+            self.resume_from = newest_run(Path(config.output), holding=RESUME_FILE)
+            if self.resume_from is None:
+                raise InputError(f"--resume: {config.output} holds no saved run; start one without --resume")
+            config.model.start_from = str(self.resume_from)
+
+    def instantiate_trainer(self, **kwargs: Any) -> Any:
+        # Checking the settings first, on a trainer that is thrown away, leaves no folder behind a mistake.
+        super().instantiate_trainer(logger=False, enable_checkpointing=False)
+        inherited = os.environ.get(_RUN_VARIABLE) if "LOCAL_RANK" in os.environ else None
+        self.run = self.resume_from or (Path(inherited) if inherited else new_run(Path(self.config.output)))
+        os.environ[_RUN_VARIABLE] = str(self.run)
+        config = self.config
+        record = json.loads(self.parser.dump(config, format="json"))
+        self.trainer_defaults["callbacks"] = [
+            Validation(self.run, config.validate_every, config.validation_trajectories, record),
+            ModelCheckpoint(
+                self.run,
+                Path(RESUME_FILE).stem,
+                every_n_train_steps=config.save_every,
+                enable_version_counter=False,
+            ),
+        ]
+        return super().instantiate_trainer(logger=_loggers(self.run))
+
+    def train(self) -> Path:
+        if self.trainer.is_global_zero and self.resume_from is None:
+            (self.run / "config.yaml").write_text(self.parser.dump(self.config), encoding="utf-8")
+        state = self.resume_from and _checked_state(self.resume_from / RESUME_FILE)
+        self.trainer.fit(self.model, datamodule=self.datamodule, ckpt_path=state, weights_only=True)
+        self.trainer.save_checkpoint(self.run / RESUME_FILE, weights_only=False)
+        _log.info(
+            "Done. Use SceneModel(checkpoint=%r), or replay --checkpoint.", str(self.run / "checkpoint")
+        )
+        return self.run
+
+
+def _checked_state(path: Path) -> Path:
+    try:
+        torch.load(path, map_location="cpu", weights_only=True)
+    except Exception as error:  # torch raises many kinds for a bad file.
+        raise InputError(
+            f"{path} is damaged; instead of --resume, use --model.start_from {path.parent} to go on from its weights"
+        ) from error
+    return path
+
+
+def _loggers(run: Path) -> list[Any]:
+    # CSVLogger starts its file afresh, so a resumed run's earlier rows are moved aside first.
+    metrics = run / "metrics.csv"
+    if metrics.exists() and "LOCAL_RANK" not in os.environ:
+        metrics.rename(run / f"metrics_part{len(list(run.glob('metrics_part*.csv'))) + 1}.csv")
+    return [
+        CSVLogger(run, name="", version="", flush_logs_every_n_steps=50),
+        TensorBoardLogger(run, name="", version="", default_hp_metric=False),
+    ]
+
+
+def _best_precision(accelerator: str) -> str:
+    uses_cuda = accelerator in ("auto", "gpu", "cuda") and torch.cuda.is_available()
+    return (
+        "bf16-mixed" if uses_cuda and torch.cuda.is_bf16_supported(including_emulation=False) else "32-true"
+    )
+
+
+def _one_line(message: str) -> str:
+    return " ".join(message.split())
+
+
+def _keep_freed_memory() -> None:
+    """Each step frees and takes back hundreds of MB. Returned to the kernel, they double its time."""
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, mmap_threshold = -1, -3
+        libc = ctypes.CDLL(None)
+        libc.mallopt(trim_threshold, 2**30)
+        libc.mallopt(mmap_threshold, 2**25)

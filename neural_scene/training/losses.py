@@ -1,0 +1,75 @@
+"""The losses of one network."""
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from neural_scene.mapping.lattice import GRID
+from neural_scene.networks import outputs
+
+_WEIGHTS = {
+    "occupancy": 12.0,
+    "centroid": 1.0,
+    "ground": 1.5,
+    "offset": 2.5,
+    "scale": 0.05,
+    "ceiling": 0.5,
+    "solid": 1.5,
+}
+_GROUPS = (
+    outputs.CENTROID,
+    outputs.GROUND,
+    outputs.GROUND_OFFSET,
+    outputs.GROUND_LOG_SCALE,
+    outputs.CEILING,
+    outputs.CEILING_OFFSET,
+    outputs.SOLID,
+    outputs.CHANNELS,
+)
+_SIZES = [end - begin for begin, end in zip((0, *_GROUPS), _GROUPS, strict=False)]
+_BLUR = 0.3  # voxels; ground this near a voxel's face is shared with the next voxel
+
+
+def losses(predictions: Tensor, targets: dict[str, Tensor]) -> dict[str, Tensor]:
+    """Weighted terms for (B, 32, 32, 32, 16) predictions and a batch of `make_targets`."""
+    # One transpose and one split: slicing channel by channel would build a full gradient for each.
+    channels = predictions.float().flatten(1, 3).transpose(1, 2).contiguous().unflatten(2, (GRID,) * 3)
+    occupancy, centroid, ground, offset, log_scale, ceiling, ceiling_offset, solid = channels.split(_SIZES, 1)
+    terms = {
+        "occupancy": functional.binary_cross_entropy_with_logits(occupancy[:, 0], targets["occupancy"]),
+        "centroid": _centroid_loss(centroid, targets),
+        **_ground_losses(ground, offset, log_scale, targets["ground"]),
+        "ceiling": _ceiling_loss(ceiling[:, 0], ceiling_offset[:, 0], targets["ceiling"]),
+        "solid": functional.binary_cross_entropy_with_logits(solid[:, 0], targets["solid"]),
+    }
+    return {name: _WEIGHTS[name] * term for name, term in terms.items()}
+
+
+def _centroid_loss(centroid: Tensor, targets: dict[str, Tensor]) -> Tensor:
+    distance = ((centroid - targets["centroid"]).square().sum(1) + 1e-4).sqrt()
+    return (distance * targets["occupancy"]).sum() / targets["occupancy"].sum().clamp(min=1)
+
+
+def _ground_losses(logits: Tensor, offset: Tensor, log_scale: Tensor, height: Tensor) -> dict[str, Tensor]:
+    lower = (height - 0.5).floor().clamp(0, GRID - 2)
+    pair = torch.stack([lower, lower + 1], -1)
+    true_offset = height[..., None] - (pair + 0.5)
+    shares = ((0.5 - true_offset.abs()) / (2 * _BLUR) + 0.5).clamp(0, 1)
+    shares = shares / shares.sum(-1, keepdim=True)
+    index = pair.long()
+    error = (offset.gather(-1, index) - true_offset).abs()
+    log_scale = log_scale.expand_as(logits).gather(-1, index).clamp(-5, 1)
+    # Either voxel of the pair may win the vote, so both must know the height.
+    offset_weights = shares + 0.15 * (true_offset.abs() < 1)
+    return {
+        "ground": -(shares * logits.log_softmax(-1).gather(-1, index)).sum(-1).mean(),
+        "offset": (offset_weights * error).sum(-1).mean(),
+        "scale": (shares * (error.detach() * (-log_scale).exp() + log_scale + 5)).sum(-1).mean(),
+    }
+
+
+def _ceiling_loss(logits: Tensor, offset: Tensor, height: Tensor) -> Tensor:
+    index = height.long()[..., None]
+    log_chance = functional.pad(logits, (0, 1)).log_softmax(-1).gather(-1, index)
+    error = offset.gather(-1, index.clamp(max=GRID - 1)) - (height[..., None] - index - 0.5)
+    return (error.abs() * (index < GRID) - log_chance).mean()

@@ -1,0 +1,111 @@
+"""The Lightning module: one step of many roll-outs, with detached feedback."""
+
+import logging
+from pathlib import Path
+from typing import Any, Literal
+
+import lightning
+import torch
+from lightning.pytorch.callbacks import Timer
+from torch import Tensor
+
+from neural_scene.checks import checked_number
+from neural_scene.errors import InputError
+from neural_scene.mapping.features import FEEDBACK
+from neural_scene.mapping.lattice import overlap
+from neural_scene.networks.architecture import Architecture
+from neural_scene.networks.checkpoint import load_checkpoint
+from neural_scene.networks.completion import Networks, Refiner, feedback_from
+from neural_scene.training.losses import losses
+from neural_scene.training.optimiser import Muon
+from neural_scene.training.run_folder import newest_run
+
+_WARM_UP_STEPS = 40
+_HOLD = 0.3  # the share of a run before the learning rate starts to fall to zero
+_log = logging.getLogger("lightning.pytorch")
+
+
+class SceneTraining(lightning.LightningModule):
+    """Trains the coarse network, alone or together with the refiner.
+
+    Args:
+        stage: "coarse" trains the coarse network alone; "refiner" trains both together.
+        start_from: Weights to start from; the first that exists is taken. Each is "shipped", a checkpoint,
+            or a folder of runs, meaning its newest. Empty starts from random weights.
+        architecture: The networks' shape, when starting from random weights.
+        learning_rate: Its peak. It falls to zero at trainer.max_steps or trainer.max_time, whichever is first.
+        weight_decay: Of the hidden layers.
+    """
+
+    def __init__(
+        self,
+        stage: Literal["coarse", "refiner"] = "refiner",
+        start_from: list[str] | str | None = None,
+        architecture: Architecture = Architecture(),  # noqa: B008
+        learning_rate: float = 4e-3,
+        weight_decay: float = 0.05,
+    ) -> None:
+        super().__init__()
+        self.learning_rate = checked_number(learning_rate, "model.learning_rate", 1e-8, 1)
+        self.weight_decay = checked_number(weight_decay, "model.weight_decay", 0, 1)
+        sources = [start_from] if isinstance(start_from, str) else start_from
+        self.networks = _first_available(sources) if sources else Networks(architecture)
+        if architecture not in (Architecture(), self.networks.architecture):
+            raise InputError("model.architecture differs from that of model.start_from; set only one of them")
+        if stage == "coarse":
+            self.networks.refiner = None
+        elif self.networks.refiner is None:
+            self.networks.refiner = Refiner(self.networks.architecture)
+        self._feedback: dict[int, Tensor] = {}
+
+    def training_step(self, batch: dict[str, Any]) -> Tensor:
+        coarse_input, fine_input = batch["inputs"]
+        slots = batch["slot"].tolist()
+        for row, slot in enumerate(slots):
+            if not batch["fresh"][row]:
+                new, old = overlap(batch["shift"][row].cpu().numpy())
+                coarse_input[row][(*new, slice(FEEDBACK, None))] = self._feedback[slot][old]
+        predictions = self.networks(coarse_input, fine_input)
+        self._feedback.update(zip(slots, map(torch.clone, feedback_from(predictions[0])), strict=True))
+
+        terms = {
+            f"train/{grid}_{name}": term
+            for grid, prediction, targets in zip(
+                ("coarse", "fine"), predictions, batch["targets"], strict=True
+            )
+            if prediction is not None
+            for name, term in losses(prediction, targets).items()
+        }
+        loss = torch.stack(list(terms.values())).sum()
+        self.log_dict(terms, batch_size=len(slots))
+        self.log("train/loss", loss, prog_bar=True, batch_size=len(slots))
+        return loss
+
+    def configure_optimizers(self) -> Muon:
+        return Muon(self.networks, self.learning_rate, self.weight_decay)
+
+    def on_train_batch_start(self, batch: Any, batch_idx: int) -> None:
+        # Clocks differ between processes, and their weights must not.
+        remaining = 1 - self.trainer.strategy.broadcast(self._progress())
+        share = min((self.global_step + 1) / _WARM_UP_STEPS, 1, max(remaining, 0) / (1 - _HOLD))
+        for group in self.trainer.optimizers[0].param_groups:
+            group["lr"] = self.learning_rate * share
+
+    def _progress(self) -> float:
+        shares = [self.global_step / self.trainer.max_steps if self.trainer.max_steps > 0 else 0.0]
+        for timer in self.trainer.callbacks:  # type: ignore[attr-defined]
+            if isinstance(timer, Timer) and (remaining := timer.time_remaining()) is not None:
+                shares.append(timer.time_elapsed() / (timer.time_elapsed() + remaining))
+        return max(shares)
+
+
+def _first_available(sources: list[str]) -> Networks:
+    for source in sources:
+        folder = newest_run(Path(source), holding="checkpoint") or Path(source)
+        is_checkpoint = any((folder / name).exists() for name in ("checkpoint", "coarse.safetensors"))
+        if source == "shipped" or is_checkpoint:
+            _log.info("Starting from %s", "the shipped weights" if source == "shipped" else folder)
+            return load_checkpoint(None if source == "shipped" else folder)
+    raise InputError(
+        f"model.start_from: no checkpoint in {', '.join(sources)}; give its folder, or 'shipped'"
+    )

@@ -1,0 +1,94 @@
+"""Endless batches from many simulated robots walking side by side.
+
+The evidence never depends on the networks, so all of this runs in the loader. Only the feedback is added
+later, by the module that owns the weights.
+"""
+
+import itertools
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch.utils.data
+
+from data_gen.corruptions import CorruptionSettings
+from data_gen.stream import stream
+from data_gen.trajectory import Trajectory
+from neural_scene.checks import checked_frame
+from neural_scene.mapping.features import empty_features
+from neural_scene.mapping.mapper import Mapper
+from neural_scene.training.targets import make_targets
+
+_SHORT_SHARE, _LONG_SHARE = 0.25, 0.015  # of roll-outs; short ones teach the first moments after a start
+_BACKWARDS_SHARE = 0.08
+_PAUSE_CHANCE = 0.015
+
+
+@dataclass
+class Rollouts(torch.utils.data.IterableDataset):
+    """Yields whole batches. Each loader process runs its own `streams` robots."""
+
+    draw_trajectory: Callable[[np.random.Generator], Trajectory]
+    corruptions: CorruptionSettings
+    streams: int
+    batch_size: int
+    longest: int
+    align: bool
+    seed: tuple[int, ...]
+
+    def __iter__(self) -> Iterator[dict[str, Any]]:
+        worker = torch.utils.data.get_worker_info()
+        number = 0 if worker is None else worker.id
+        rng = np.random.default_rng((*self.seed, number))
+        slots = range(number * self.streams, (number + 1) * self.streams)
+        robots = itertools.cycle([self._samples(slot, rng) for slot in slots])
+        while True:
+            yield torch.utils.data.default_collate([next(next(robots)) for _ in range(self.batch_size)])
+
+    def _samples(self, slot: int, rng: np.random.Generator) -> Iterator[dict[str, Any]]:
+        mapper = Mapper(align=self.align)
+        while True:
+            trajectory = self.draw_trajectory(rng)
+            order, stride = _itinerary(len(trajectory), self.longest, rng)
+            mapper.reset()
+            origin, skip = None, rng.integers(stride)
+            for observation in stream(trajectory, self.corruptions, rng, order=order):
+                frame = observation.points, observation.pose, observation.origins, observation.sensor_ids
+                mapper.update(*checked_frame(*frame))
+                # Neighbouring frames teach nearly the same, so some only feed the evidence.
+                skip = skip - 1 if skip else rng.integers(stride)
+                if skip:
+                    continue
+                inputs = empty_features()
+                mapper.fill_features(*inputs)
+                yield {
+                    "inputs": inputs,
+                    "targets": make_targets(observation, mapper.placement.coarse_corner),
+                    "slot": slot,
+                    "fresh": origin is None,
+                    "shift": mapper.placement.origin - (0 if origin is None else origin),
+                }
+                origin = mapper.placement.origin
+
+
+def _itinerary(steps: int, longest: int, rng: np.random.Generator) -> tuple[list[int], int]:
+    """The frames of one roll-out, and the most frames from one training sample to the next."""
+    kind = rng.random()
+    if kind < _SHORT_SHARE:
+        length, stride, frame = int(rng.integers(1, 7)), 1, int(rng.integers(steps)) * (rng.random() < 0.6)
+    elif kind < _SHORT_SHARE + _LONG_SHARE:
+        length, stride, frame = int(rng.integers(longest // 4, longest) + 1), 16, 0
+    else:
+        length, stride, frame = steps, int(rng.integers(3, 7)), 0
+    direction = 1
+    if rng.random() < _BACKWARDS_SHARE:
+        frame, direction = steps - 1 - frame, -1
+    order: list[int] = []
+    while len(order) < length:
+        pause = int(rng.integers(length // 4 + 1)) if rng.random() < _PAUSE_CHANCE else 0
+        order += [frame] * (1 + pause)
+        if not 0 <= frame + direction < steps:
+            direction = -direction
+        frame = min(max(frame + direction, 0), steps - 1)
+    return order, stride

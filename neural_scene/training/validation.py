@@ -1,0 +1,103 @@
+"""Saving the checkpoint, and validating it through `SceneModel` exactly as a user would run it."""
+
+import logging
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import lightning
+import numpy as np
+from lightning.pytorch.loggers import TensorBoardLogger
+
+from data_gen.corruptions import CorruptionSettings
+from data_gen.dataset import Dataset
+from data_gen.stream import Observation, stream
+from neural_scene.model import SceneModel
+from neural_scene.networks.checkpoint import save_checkpoint
+from neural_scene.training.pictures import Example, comparison_figure
+from neural_scene.training.scoring import Truth, mean_scores
+
+_FIRST_SCORED, _SCORED_EVERY = 10, 5
+_PICTURED = 4
+_log = logging.getLogger("lightning.pytorch")
+
+
+def scored_stream(
+    dataset: Dataset, index: int, corruptions: CorruptionSettings
+) -> Iterator[tuple[Observation, bool]]:
+    """One trajectory, corrupted the same way every time, and whether to score each frame."""
+    trajectory = dataset.load(index)
+    first = min(_FIRST_SCORED, len(trajectory) - 1)
+    for step, observation in enumerate(stream(trajectory, corruptions, np.random.default_rng(index))):
+        yield observation, step >= first and (step - first) % _SCORED_EVERY == 0
+
+
+class Validation(lightning.Callback):
+    """Keeps RUN/checkpoint up to date, and scores it every `every` steps and at the end."""
+
+    def __init__(self, run: Path, every: int, trajectories: int, record: dict[str, object]) -> None:
+        self.run, self.every, self.trajectories, self.record = run, every, trajectories, record
+        self._validated_at = -1
+
+    def on_save_checkpoint(self, trainer: lightning.Trainer, module: Any, checkpoint: dict[str, Any]) -> None:
+        self._save(trainer, module)
+
+    def on_train_batch_end(self, trainer: lightning.Trainer, module: Any, *_: Any, **__: Any) -> None:
+        if trainer.global_step % self.every == 0:
+            self._validate(trainer, module)
+
+    def on_train_end(self, trainer: lightning.Trainer, module: Any) -> None:
+        if trainer.global_step != self._validated_at:
+            self._validate(trainer, module)
+
+    def _save(self, trainer: lightning.Trainer, module: Any) -> None:
+        if trainer.is_global_zero:
+            save_checkpoint(
+                module.networks, self.run / "checkpoint", {**self.record, "steps": trainer.global_step}
+            )
+
+    def _validate(self, trainer: Any, module: Any) -> None:
+        self._validated_at = trainer.global_step
+        self._save(trainer, module)
+        if not trainer.is_global_zero or not self.trajectories:
+            return
+        model, data = SceneModel(checkpoint=self.run, device=_model_device(module)), trainer.datamodule
+        for name, indices in data.validation.items():
+            results = [_walk(model, data, index) for index in indices[: self.trajectories]]
+            scores = mean_scores([row for rows, _ in results for row in rows])
+            _log.info(
+                "\nStep %d, held-out %s: %s",
+                trainer.global_step,
+                name,
+                ", ".join(f"{key} {value:.2f}" for key, value in scores.items()),
+            )
+            figure = comparison_figure([example for _, example in results[:_PICTURED]])
+            (self.run / "pictures").mkdir(exist_ok=True)
+            figure.savefig(self.run / "pictures" / f"{name}_{trainer.global_step:07d}.png")
+            for logger in trainer.loggers:
+                logger.log_metrics(
+                    {f"{name}/{key}": value for key, value in scores.items()}, trainer.global_step
+                )
+                if isinstance(logger, TensorBoardLogger):
+                    logger.experiment.add_figure(name, figure, trainer.global_step, close=False)
+                logger.save()
+
+
+def _model_device(module: lightning.LightningModule) -> str:
+    return str(module.device) if module.device.type == "cuda" else "cpu"
+
+
+def _walk(model: SceneModel, data: Any, index: int) -> tuple[list[dict[str, float]], Example]:
+    """The scores of one trajectory, and its worst frame."""
+    model.reset()
+    rows, examples = [], []
+    for observation, scored in scored_stream(data.dataset, index, data.corruptions):
+        scene = model.update(
+            observation.points, observation.pose, observation.origins, sensor_ids=observation.sensor_ids
+        )
+        if scored:
+            truth = Truth(observation)
+            rows.append(truth.score(scene.heights_at, scene.points))
+            title = f"{data.dataset.families[index]} {index}"
+            examples.append(Example.of(title, observation, truth, {"prediction": scene.heights_at}))
+    return rows, examples[int(np.argmax([row["scan_cm"] for row in rows]))]
