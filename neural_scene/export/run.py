@@ -20,6 +20,7 @@ CLOUDS = ("points", "coarse", "fine", "measurements")
 
 _MAX_CELLS_A_SIDE = 4096
 _MAX_CLOUD_POINTS = 20_000_000
+_MAX_METRES = 1e12
 _MAX_FRAMES = 100_000_000
 
 
@@ -66,14 +67,14 @@ class Run:
     def __getitem__(self, index: int) -> RunFrame:
         index = range(len(self))[index]
         with self._reading():
-            pose = self._data["pose"][index]
+            pose = _plausible(self._data["pose"][index], "a pose")
             return RunFrame(
                 stamp=float(self.stamps[index]),
                 pose=pose,
                 drift=self._data["drift"][index],
                 elevation_map=ElevationMap(
                     **{name: self._data[name][index] for name in LAYERS},
-                    origin=self._data["origin"][index],
+                    origin=_plausible(self._data["origin"][index], "an origin"),
                     resolution=self.resolution,
                 ),
                 **{name: self._offsets(name, index) + pose[:3, 3] for name in CLOUDS},
@@ -96,7 +97,7 @@ class Run:
     def positions(self) -> np.ndarray:
         """The base's path: (T, 3) in the odometry frame."""
         with self._reading():
-            return self._data["pose"][: len(self), :3, 3]
+            return _plausible(self._data["pose"][: len(self), :3, 3], "a pose")
 
     def times(self) -> np.ndarray:
         """(T,) seconds for playback: the stamps, or 10 Hz from 1 s on for a run without stamps."""
@@ -141,7 +142,7 @@ class Run:
         start, end = int(ends[index - 1]) if index else 0, int(ends[index])
         if not 0 <= start <= end <= min(len(offsets), start + _MAX_CLOUD_POINTS):
             raise ValueError(f"frame {index} claims rows {start} to {end} of {name}")
-        return offsets[start:end]
+        return _plausible(offsets[start:end], "a point")
 
     @contextmanager
     def _reading(self) -> Iterator[None]:
@@ -154,3 +155,9 @@ class Run:
             raise InputError(
                 f"{self.path} is damaged or not a run ({cause}); replay the bag again"
             ) from error
+
+
+def _plausible(coordinates: np.ndarray, name: str) -> np.ndarray:
+    if not (np.abs(coordinates) < _MAX_METRES).all():
+        raise ValueError(f"{name} is NaN or absurdly far away")
+    return coordinates

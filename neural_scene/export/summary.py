@@ -36,10 +36,10 @@ def draw_summary(folder: str | os.PathLike[str], report: dict[str, Any]) -> Path
         index = _telling_frame(run)
         walk = _whole_walk(run)
         scale = views.run_scale(run)
-        _write(figure, 40, 22, textwrap.shorten(str(report.get("bag", "")), 200)[:60], size=20, weight="bold")
+        _write(figure, 40, 22, _shortened(str(report.get("bag", "")), 50), size=20, weight="bold")
         _write(figure, _WIDTH - 40, 30, _key_figures(run, report), color=_GREY, size=13, ha="right")
         _draw_update(figure, run[index], f"update {index + 1} of {len(run)}", scale)
-        _draw_walk(figure, walk, run.positions(), run[index].pose, scale)
+        _draw_walk(figure, walk, run.positions(), run[index], scale)
         _draw_trust(figure, report)
         picture = io.BytesIO()
         figure.savefig(picture, format="png")
@@ -56,7 +56,7 @@ def _telling_frame(run: Run) -> int:
         frame = run[index]
         heights = views.cut_away(frame, frame.measurements)[:, 2] - views.ground_below(frame)
         raised = np.abs(heights) > 0.1
-        overhung = (frame.elevation_map.ceiling < frame.pose[2, 3] + 0.55).mean()
+        overhung = views.overhung(frame).mean()
         seen = frame.elevation_map.observed.mean()
         return float(np.sqrt(raised.sum() * (~raised).sum()) * seen * (0.1 + min(overhung, 0.15)))
 
@@ -99,7 +99,7 @@ def _draw_elevation(figure: Figure, frame: RunFrame, scale: HeightScale) -> None
     every = np.s_[:: max(1, len(x) // 45), :: max(1, len(x) // 45)]
     inferred = ~grid.observed[every]
     axes.scatter(x[every][inferred], y[every][inferred], s=2.5, color="white", linewidths=0)
-    overhung = grid.ceiling < frame.pose[2, 3] + 0.55
+    overhung = views.overhung(frame)
     if overhung.any() and not overhung.all():
         axes.contour(x, y, overhung, [0.5], colors=_INK, linewidths=1)
         _write(figure, 1325, 592, "outlined: under something low", color=_GREY, size=10.5)
@@ -114,8 +114,9 @@ def _draw_elevation(figure: Figure, frame: RunFrame, scale: HeightScale) -> None
         ticked.spines[:].set_visible(False)
 
 
-def _draw_walk(figure: Figure, walk: _Clouds, path: np.ndarray, pose: np.ndarray, scale: HeightScale) -> None:
+def _draw_walk(figure: Figure, walk: _Clouds, path: np.ndarray, shown: RunFrame, scale: HeightScale) -> None:
     box = (20, 690, 1240, 500)
+    path = path - (0, 0, shown.pose[2, 3] - views.ground_below(shown))  # On the ground it is easier to place.
     everything = np.concatenate([path, *walk.values()])
     outline = everything[:: max(1, len(everything) // 20_000)]
     # Of the views that show the cubes well, the one that draws the walk largest.
@@ -123,13 +124,17 @@ def _draw_walk(figure: Figure, walk: _Clouds, path: np.ndarray, pose: np.ndarray
     cameras = [Camera.framing(outline, _shape(box), heading, views.PITCH) for heading in headings.ravel()]
     camera = max(cameras, key=lambda camera: camera.pixels_per_metre)
     cubes = [Cubes(points, scale.colours(points), size) for size, points in walk.items()]
-    axes = _show(figure, box, render([*cubes, views.robot_cubes(pose)], camera))
+    axes = _show(figure, box, render([*cubes, views.robot_cubes(shown.pose)], camera))
     line = camera.project(path)
     axes.plot(line[:, 0], line[:, 1], color=_INK, linewidth=1.1, alpha=0.8, scalex=False, scaley=False)
     axes.plot(*line[0, :2], "o", color=_INK, markerfacecolor="white", scalex=False, scaley=False)
     size = np.ptp(everything[:, :2], axis=0)
     _heading(
-        figure, 40, 635, "The whole walk", f"{size[0]:.1f} × {size[1]:.1f} m, stitched; the line is the base"
+        figure,
+        40,
+        635,
+        "The whole walk",
+        f"{size[0]:.1f} × {size[1]:.1f} m, stitched, with the robot's track",
     )
 
 
@@ -141,7 +146,7 @@ def _draw_trust(figure: Figure, report: dict[str, Any]) -> None:
         _write(figure, right, 735, f"{kind} cells", size=10.5, weight="bold", ha="right")
     sensors, top = list((report.get("trust") or {}).items()), 765
     for topic, figures in sensors[:_LISTED_SENSORS]:
-        _write(figure, 1290, top, topic if len(topic) <= 25 else f"{topic[:12]}…{topic[-12:]}", size=10.5)
+        _write(figure, 1290, top, _shortened(topic, 24), size=10.5)
         for kind, right in columns.items():
             _write(figure, right, top, _trust_words((figures or {}).get(kind)), size=10.5, ha="right")
         top += 26
@@ -165,6 +170,11 @@ def _trust_words(figures: dict[str, Any] | None) -> str:
     if not figures or figures.get("median_cm") is None:
         return "no points"
     return f"{figures['median_cm']:.1f} cm, {figures['within_5cm']:.0%}"
+
+
+def _shortened(name: str, length: int) -> str:
+    """Names such as topics differ at either end, so the middle goes."""
+    return name if len(name) <= length else f"{name[: length * 2 // 3]}…{name[-(length // 3 - 1) :]}"
 
 
 def _heading(figure: Figure, left: int, top: int, title: str, subtitle: str) -> None:

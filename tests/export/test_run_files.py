@@ -227,6 +227,10 @@ def with_absurd_points(file):
     file["points/end"][0] = 2**50
 
 
+def with_a_nan_pose(file):
+    file["pose"][0, 1, 3] = np.nan
+
+
 def with_absurd_length(file):
     file["stamp"].resize((2**40,))
 
@@ -237,6 +241,7 @@ def with_absurd_length(file):
         (newer, "format 2.*upgrade"),
         (foreign, "not a run"),
         (without_poses, "damaged"),
+        (with_a_nan_pose, "damaged"),
         (with_absurd_points, "damaged"),
         (with_absurd_length, "damaged"),
     ],
