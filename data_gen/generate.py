@@ -2,15 +2,19 @@
 
 import dataclasses
 import hashlib
+import itertools
+import json
 import logging
 import os
 import shutil
+from collections.abc import Callable
 from pathlib import Path
 
 from tqdm import tqdm
 
 from data_gen.dataset import MANIFEST, Dataset, write_manifest
 from data_gen.errors import DataError
+from data_gen.meshes import load_solids
 from data_gen.robots import PRESETS
 from data_gen.settings import RANDOM_ROBOT, DatasetSettings
 from data_gen.shards import UNFINISHED, DamagedShardError, find_shards, read_shard, write_shard
@@ -35,13 +39,15 @@ def generate(
     if workers < 1:
         raise DataError(f"workers must be at least 1, not {workers}")
     folder = Path(folder).expanduser()
-    digests = _check_inputs(settings)
-    promised = _check_folder(folder, settings, digests)
-    sound = _sound_shards(folder) if promised else set()
+    digests = _digests(settings)
+    sound = _sound_shards(folder, progress) if _is_begun(folder, settings, digests) else set()
     missing = [index for index in range(settings.trajectories) if index not in sound]
     _check_disk(folder, len(missing) * shard_bytes(settings))
+    leftovers = list(folder.glob(f".*{UNFINISHED}"))
+    # A cluster's workers have another working directory.
+    portable = _with_files(settings, lambda name: str(Path(name).expanduser().absolute()))
     with (
-        run_all(simulate, settings, missing, workers=workers, scheduler=scheduler) as results,
+        run_all(simulate, portable, missing, workers=workers, scheduler=scheduler) as results,
         tqdm(
             desc="generating",
             unit="walk",
@@ -56,7 +62,7 @@ def generate(
         for index, trajectory in results:
             write_shard(folder, index, trajectory)
             bar.update()
-    for leftover in folder.glob(f".*.h5.*{UNFINISHED}"):
+    for leftover in leftovers:
         leftover.unlink(missing_ok=True)
     return Dataset(folder)
 
@@ -64,18 +70,31 @@ def generate(
 def shard_bytes(settings: DatasetSettings) -> int:
     """A generous estimate of the mean size of a shard."""
     points = (min(settings.min_points, settings.max_points) + settings.max_points) / 2
-    truth = 1.2e6 + min(settings.steps, 400) * 2e4
-    return int(settings.steps * points * 6 + truth)
+    truth = 1.6e6 + min(settings.steps, 400) * 1.5e4
+    meshes = [load_solids(name, settings.mesh_unit, settings.mesh_up).nbytes / 2 for name in settings.meshes]
+    return int(settings.steps * points * 6 + truth + max(meshes, default=0))
 
 
-def _check_inputs(settings: DatasetSettings) -> list[str]:
-    """Load the user's files, so that a bad one stops the run at once, and return their digests."""
-    rigs = [name for name in settings.robots if name != RANDOM_ROBOT and name.lower() not in PRESETS]
-    return [hashlib.sha256(repr(sensing_robot(name)).encode()).hexdigest() for name in rigs]
+def _is_file(robot: str) -> bool:
+    return robot != RANDOM_ROBOT and robot.lower() not in PRESETS
 
 
-def _check_folder(folder: Path, settings: DatasetSettings, digests: list[str]) -> bool:
-    """Whether `folder` holds a part of this dataset already. Anything else in it is refused."""
+def _with_files(settings: DatasetSettings, rename: Callable[[str], str]) -> DatasetSettings:
+    robots = tuple(rename(name) if _is_file(name) else name for name in settings.robots)
+    return dataclasses.replace(settings, robots=robots, meshes=tuple(map(rename, settings.meshes)))
+
+
+def _digests(settings: DatasetSettings) -> list[str]:
+    """Of what the user's files hold. Loading them here stops a run with a bad one at once."""
+    rigs = [repr(sensing_robot(name)).encode() for name in settings.robots if _is_file(name)]
+    for name in settings.meshes:
+        load_solids(name, settings.mesh_unit, settings.mesh_up)
+    meshes = (Path(name).expanduser().read_bytes() for name in settings.meshes)
+    return [hashlib.sha256(content).hexdigest() for content in itertools.chain(rigs, meshes)]
+
+
+def _is_begun(folder: Path, settings: DatasetSettings, digests: list[str]) -> bool:
+    """Whether `folder` holds a part of this dataset. One that holds anything else is refused."""
     if not (folder / MANIFEST).exists():
         if folder.exists() and (not folder.is_dir() or any(p.name[0] != "." for p in folder.iterdir())):
             raise DataError(f"{folder} exists and is not a dataset; choose a new or empty folder")
@@ -83,20 +102,23 @@ def _check_folder(folder: Path, settings: DatasetSettings, digests: list[str]) -
     existing = Dataset(folder)
     if not len(existing):
         return False
-    for field in dataclasses.fields(settings):
-        old, new = getattr(existing.settings, field.name), getattr(settings, field.name)
-        if old != new and field.name != "trajectories":
-            raise DataError(
-                f"{folder} was made with {field.name} {old!r}, not {new!r}; match it or use a new folder"
+    before, now = (_with_files(each, lambda _: "FILE") for each in (existing.settings, settings))
+    for name in (field.name for field in dataclasses.fields(settings) if field.name != "trajectories"):
+        if getattr(before, name) != getattr(now, name):
+            old, new = (
+                json.dumps(getattr(each, name), ensure_ascii=False) for each in (existing.settings, settings)
             )
+            raise DataError(f"{folder} was made with {name} {old}, not {new}; match that or use a new folder")
     if existing.file_digests != digests:
         raise DataError(f"a rig or mesh file has changed since {folder} was made; use a new folder")
     return True
 
 
-def _sound_shards(folder: Path) -> set[int]:
+def _sound_shards(folder: Path, progress: bool) -> set[int]:
     sound = set()
-    for index, path in find_shards(folder).items():
+    for index, path in tqdm(
+        find_shards(folder).items(), "checking", unit="walk", delay=2, disable=not progress
+    ):
         try:
             read_shard(path)
             sound.add(index)

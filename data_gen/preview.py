@@ -10,6 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from data_gen.corruptions import CorruptionSettings
+from data_gen.errors import DataError
 from data_gen.geometry.rays import ray_caster
 from data_gen.geometry.shapes import rotation
 from data_gen.settings import DatasetSettings
@@ -17,6 +18,7 @@ from data_gen.simulate import simulate
 from data_gen.stream import stream
 from data_gen.trajectory import Trajectory
 
+_SUFFIXES = (".png", ".jpg", ".jpeg", ".pdf", ".svg")
 _TILES, _COLUMNS = 16, 4
 _PIXELS = (300, 400)
 _PIXEL = 0.02  # metres
@@ -26,6 +28,8 @@ _LIGHT = np.array([-0.35, 0.45, 0.82])
 
 def draw_preview(settings: DatasetSettings, path: str | os.PathLike[str]) -> None:
     """Save a picture of up to 16 of the dataset's trajectories, from as many families as there are."""
+    if Path(path).suffix.lower() not in _SUFFIXES:
+        raise DataError(f"{path}: a preview's name must end in {', '.join(_SUFFIXES)}")
     indices = _varied_indices(settings)
     rows, columns = -(-len(indices) // _COLUMNS), min(len(indices), _COLUMNS)
     figure = Figure(figsize=(4 * columns, 3.25 * rows + 0.3), layout="constrained")
@@ -46,7 +50,7 @@ def _varied_indices(settings: DatasetSettings) -> list[int]:
 
 def draw_trajectory(axes: Axes, trajectory: Trajectory, rng: np.random.Generator) -> None:
     """The middle frame, seen from above and behind. Tiles are 8 m wide."""
-    frames = stream(trajectory, CorruptionSettings(mirror_share=0), rng)
+    frames = stream(trajectory, CorruptionSettings(mirror_share=0, blackout_share=0), rng)
     seen = next(itertools.islice(frames, len(trajectory) // 2, None))
     pose = seen.true_pose
     view = rotation(np.arctan2(pose[1, 0], pose[0, 0]) + 0.9, 0.65)
@@ -62,8 +66,10 @@ def draw_trajectory(axes: Axes, trajectory: Trajectory, rng: np.random.Generator
     axes.plot(
         base[:, 1], base[:, 0], "-o", color="black", linewidth=1, markevery=[0], markerfacecolor="white"
     )
-    title = f"{trajectory.family}, {trajectory.robot.name:.20}, {trajectory.rate:.0f} Hz, {len(seen.points):,} points"
-    axes.set_title(title, fontsize=10, parse_math=False)
+    robot = f"{trajectory.robot.name:.20}, {trajectory.rate:.0f} Hz"
+    axes.set_title(
+        f"{trajectory.family}, {robot}, {len(seen.points):,} points", fontsize=10, parse_math=False
+    )
     axes.set(xlim=(0, _PIXELS[1] - 1), ylim=(_PIXELS[0] - 1, 0), xticks=[], yticks=[])
 
 

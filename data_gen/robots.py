@@ -38,6 +38,11 @@ class Sensor:
         check_range(self, "rings", 0, 512)
         check_range(self, "range", 0, 1000)
         check_range(self, "rays", 1, 100_000_000)
+        for name in ("elevation", "rings") if self.kind == "camera" else ("fov",):
+            if getattr(self, name) != getattr(Sensor, name):
+                raise DataError(
+                    f"a {self.kind} has no {name}; cameras take fov, and lidars elevation and rings"
+                )
         if self.elevation[0] > self.elevation[1]:
             raise DataError(f"elevation must be [lowest, highest], not {list(self.elevation)}")
         if self.range[0] >= min(self.range[1], 5):
@@ -92,7 +97,8 @@ class Robot:
         for box in self.body_boxes:
             if not all(-3 <= low < high <= 3 for low, high in zip(box[:3], box[3:], strict=True)):
                 raise DataError(
-                    f"body_boxes: {list(box)} must be [xmin, ymin, zmin, xmax, ymax, zmax] within 3 m of the base"
+                    f"body_boxes: {list(box)} must be [xmin, ymin, zmin, xmax, ymax, zmax] "
+                    "within 3 m of the base"
                 )
 
     @property

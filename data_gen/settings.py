@@ -2,12 +2,15 @@
 
 import os
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, get_args
 
 from data_gen.config_files import check_range, suggestion
 from data_gen.errors import DataError
 from data_gen.robots import PRESETS
 from data_gen.terrain import DEFAULT_MIX, FAMILIES, PAPER_FAMILIES
+
+MeshUnit = Literal["m", "cm", "mm", "in", "ft"]
+MeshUp = Literal["auto", "x", "y", "z"]
 
 MESH_FAMILY = "meshes"
 RANDOM_ROBOT = "random"
@@ -47,8 +50,8 @@ class DatasetSettings:
     exclude: tuple[str, ...] = ()
     robots: tuple[str, ...] = ()
     meshes: tuple[str, ...] = ()
-    mesh_unit: Literal["m", "cm", "mm", "in", "ft"] = "m"
-    mesh_up: Literal["auto", "x", "y", "z"] = "auto"
+    mesh_unit: MeshUnit = "m"
+    mesh_up: MeshUp = "auto"
     mesh_floor: bool = True
     min_points: int = 2000
     max_points: int = 8000
@@ -100,6 +103,9 @@ class DatasetSettings:
             for name in getattr(self, key):
                 if name not in known:
                     raise DataError(f"{key} names the unknown family {name!r}; {suggestion(name, known)}")
+        for key, choices in (("mesh_unit", get_args(MeshUnit)), ("mesh_up", get_args(MeshUp))):
+            if getattr(self, key) not in choices:
+                raise DataError(f"{key} must be one of {', '.join(choices)}, not {getattr(self, key)!r}")
         if MESH_FAMILY in self.families and not self.meshes:
             raise DataError(f"families names {MESH_FAMILY!r}, but meshes lists no file")
         if self.meshes and self.families and MESH_FAMILY not in self.families:

@@ -8,12 +8,13 @@ from data_gen.chance import chance, log_uniform, pick
 from data_gen.errors import DataError
 from data_gen.geometry.rays import RayCaster, ray_caster
 from data_gen.geometry.surface import surface_along
+from data_gen.meshes import load_solids, mesh_world
 from data_gen.motion import Pace, Track, Walk, plan_walk
 from data_gen.movers import plan_movers
 from data_gen.rigs import random_robot
 from data_gen.robots import PRESETS, Robot, load_robot
 from data_gen.sensing import Rig
-from data_gen.settings import RANDOM_ROBOT, DatasetSettings
+from data_gen.settings import MESH_FAMILY, RANDOM_ROBOT, DatasetSettings
 from data_gen.terrain import Brief, World, build_world
 from data_gen.trajectory import POINT_UNIT, Trajectory
 
@@ -75,11 +76,19 @@ def _walk_a_world(
 ) -> tuple[World, RayCaster, Walk]:
     length = min(pace.distance + 6, _LONGEST_ROUTE)
     brief = Brief(length=length, headroom=robot.headroom, half_width=robot.reach[1] + 0.12)
+    mesh = pick(rng, settings.meshes) if family == MESH_FAMILY else None
     for _ in range(_ATTEMPTS):
-        world = build_world(family, brief, rng)
+        if mesh is None:
+            world: World | None = build_world(family, brief, rng)
+        else:
+            solids = load_solids(mesh, settings.mesh_unit, settings.mesh_up)
+            world = mesh_world(solids, brief, rng, floor=settings.mesh_floor)
+        if world is None:
+            continue
         world = World(world.triangles.astype(np.float32), world.route)
         columns, caster = world.columns(), ray_caster(world.triangles)
         walk = plan_walk(Track(world, columns, robot), robot, pace, columns, caster, rng)
         if walk is not None:
             return world, caster, walk
-    raise DataError(f"robot {robot.name!r} does not fit through {family!r}; check its sensors' positions")
+    remedy = "mesh_unit, mesh_up and the robot's size" if mesh else "its sensors' positions"
+    raise DataError(f"robot {robot.name!r} finds no room to walk in {mesh or family}; check {remedy}")

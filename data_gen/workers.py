@@ -1,8 +1,11 @@
 """Run one function for many indices, here or elsewhere, with few results waiting at a time."""
 
 import itertools
+import logging
 import multiprocessing
+import os
 import signal
+import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Executor, ProcessPoolExecutor, wait
 from concurrent.futures.process import BrokenProcessPool
@@ -12,6 +15,9 @@ from typing import Any, TypeVar
 from data_gen.errors import DataError
 
 T = TypeVar("T")
+
+_CONNECT_SECONDS = 10
+_log = logging.getLogger(__name__)
 
 
 @contextmanager
@@ -52,9 +58,9 @@ def _as_finished(
 
 @contextmanager
 def _local_pool(workers: int) -> Iterator[tuple[Executor, Callable[[], int]]]:
-    # Forking a process that has threads, as a trainer does, can deadlock. Ctrl-C is for the parent.
+    # Forking a process that has threads, as a trainer does, can deadlock.
     context = multiprocessing.get_context("spawn")
-    pool = ProcessPoolExecutor(workers, context, signal.signal, (signal.SIGINT, signal.SIG_IGN))
+    pool = ProcessPoolExecutor(workers, context, _follow_parent)
     try:
         yield pool, lambda: workers
     except BrokenProcessPool:
@@ -65,6 +71,17 @@ def _local_pool(workers: int) -> Iterator[tuple[Executor, Callable[[], int]]]:
         pool.shutdown(cancel_futures=True)
 
 
+def _follow_parent() -> None:
+    """A worker leaves Ctrl-C to its parent, and does not outlive a parent that is killed."""
+
+    def stop_with_parent() -> None:
+        multiprocessing.parent_process().join()  # type: ignore[union-attr]
+        os.kill(os.getpid(), signal.SIGTERM)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=stop_with_parent, daemon=True).start()
+
+
 @contextmanager
 def _cluster(address: str) -> Iterator[tuple[Executor, Callable[[], int]]]:
     try:
@@ -72,8 +89,10 @@ def _cluster(address: str) -> Iterator[tuple[Executor, Callable[[], int]]]:
     except ImportError:
         raise DataError("a scheduler needs Dask: pip install 'neural_scene[dask]'") from None
     try:
-        client = Client(address, timeout=10, set_as_default=False)
+        client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:
         raise DataError(f"cannot reach a Dask scheduler at {address}: {str(error).splitlines()[0]}") from None
     with client:
+        if not client.nthreads():
+            _log.warning("the cluster at %s has no workers yet; waiting for one", address)
         yield client.get_executor(pure=False), lambda: max(sum(client.nthreads().values()), 1)

@@ -157,5 +157,5 @@ def pyramid(course: Course, rng: np.random.Generator) -> None:
         solid = shapes.cylinder(half, z) if is_round else shapes.centred_box(2 * half, width, z)
         course.add(shapes.placed(solid, (radius + 0.3, aside, 0)))
     slope = radius - crown + 0.3
-    for x, z in ((slope, count * rise), (2 * crown, 0), (slope, -count * rise)):
-        course.advance(x, 0, z)
+    for length, climb in ((slope, count * rise), (2 * crown, 0), (slope, -count * rise)):
+        course.advance(length, 0, climb)
