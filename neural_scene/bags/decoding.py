@@ -17,6 +17,7 @@ from neural_scene.sensors.messages import Kind, kind_of_type
 
 _IDL_SEPARATOR = "=" * 80 + "\n"
 _LIVOX_POINT_BYTES = 19
+_SMALL_BYTES = 1 << 16
 
 
 def plain_bytes(channel: Channel, data: bytes | memoryview) -> bytes | memoryview:
@@ -30,6 +31,8 @@ def decode(channel: Channel, data: bytes | memoryview) -> Any:
     if channel.encoding not in ("ros1", "cdr"):
         raise InputError(f"its messages are {channel.encoding or 'not encoded'}; only ROS 1 and CDR are read")
     data = plain_bytes(channel, data)
+    if len(data) < _SMALL_BYTES:  # Its arrays would otherwise keep their whole chunk in memory.
+        data = bytes(data)
     try:
         if kind_of_type(channel.type) is Kind.LIVOX:
             return _decode_livox(data, channel.encoding)

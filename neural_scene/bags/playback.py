@@ -2,7 +2,7 @@
 
 import math
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from types import SimpleNamespace
 from typing import Any
 
@@ -11,7 +11,7 @@ import numpy as np
 from neural_scene.bags.guess.plan import Plan, make_plan
 from neural_scene.bags.guess.samples import first_messages, stamp_for
 from neural_scene.bags.reader import Bag, BagPaths, Message
-from neural_scene.bags.timeline import Entry, in_stamp_order
+from neural_scene.bags.timeline import Entry, Stream, in_stamp_order
 from neural_scene.errors import InputError
 from neural_scene.sensors.frame import Frame
 from neural_scene.sensors.merger import FrameMerger
@@ -20,6 +20,7 @@ from neural_scene.sensors.settings import InputSettings
 from neural_scene.sensors.transforms import Link
 
 _POSES_PAST_THE_END = 3.0  # seconds
+_HELD_POSES, _HELD_SCANS = 2000, 3
 
 
 def read_frames(paths: BagPaths, settings: InputSettings | None = None) -> Iterator[Frame]:
@@ -85,20 +86,22 @@ class Playback:
                 yield from self.merger.push(entry.topic, entry.content, stamp)
         yield from self.merger.flush()
 
-    def _streams(self) -> Iterator[tuple[Iterable[Entry], bool]]:
+    def _streams(self) -> Iterator[Stream]:
         """One stream for each thing that has its own stamps. On a tie, what a scan needs comes before it."""
         plan, settings = self._plan, self._plan.settings
         odometry = plan.rig.odometry_links()
         for index, link in enumerate(self._tf_links()):
-            yield self._link_entries(link, counts_damage=index == 0), link not in odometry
+            yield Stream(
+                self._link_entries(link, counts_damage=index == 0), _HELD_POSES, link not in odometry
+            )
         if settings.pose_topic:
-            yield self._entries(settings.pose_topic), False
+            yield Stream(self._entries(settings.pose_topic), _HELD_POSES)
         if plan.file_poses is not None:
-            yield (Entry("", float(row[0]), float(row[0]), row[1:]) for row in plan.file_poses), False
+            yield Stream((Entry("", float(row[0]), float(row[0]), row[1:]) for row in plan.file_poses), 0)
         for topic, time_offset in self._info_topics().items():
-            yield self._entries(topic, time_offset), False
+            yield Stream(self._entries(topic, time_offset), 0)
         for sensor in plan.sensors:
-            yield self._entries(sensor.topic, sensor.settings.time_offset), False
+            yield Stream(self._entries(sensor.topic, sensor.settings.time_offset), _HELD_SCANS)
 
     def _info_topics(self) -> dict[str, float | None]:
         """The CameraInfo topics, each with its camera's time offset."""

@@ -133,6 +133,7 @@ class Bag:
             container: {key for key, channel in container.channels.items() if channel.topic in topics}
             for container in self._containers
         }
+        found: Counter[Container] = Counter()
         waiting: list[tuple[int, int, int, Message]] = []
         for index, (container, block) in enumerate(self._blocks):
             if block.channels is not None and wanted[container].isdisjoint(block.channels):
@@ -142,8 +143,12 @@ class Bag:
             for order, (time_ns, key, data) in enumerate(self._read(index, block)):
                 if key in wanted[container]:
                     channel = container.channels[key]
+                    found[container] += 1
                     message = Message(channel.topic, time_ns / 1e9, channel, data)
                     heapq.heappush(waiting, (time_ns, index, order, message))
+        for container, keys in wanted.items():
+            if found[container] < sum(container.counts[key] for key in keys) and not container.damage:
+                container.damage.add((0, 0))  # The index promised more.
         while waiting:
             yield heapq.heappop(waiting)[-1]
 

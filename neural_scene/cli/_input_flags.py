@@ -113,7 +113,7 @@ def input_settings(args: argparse.Namespace) -> "InputSettings":
 
     settings = load_settings(args.config) if args.config else InputSettings()
     values = {key: getattr(args, key, None) for key in vars(settings)}
-    given = {
+    given: dict[str, Any] = {
         key: tuple(value) if isinstance(value, list) else value
         for key, value in values.items()
         if value is not None

@@ -40,7 +40,7 @@ class FrameMerger:
         self.rig = Rig(settings)  # For replay's checks; not a stable part of the API.
         self.topics = tuple(dict.fromkeys(settings.topics))
         self.odom_frame, self.base_frame = self.rig.odom_frame, self.rig.base_frame
-        self.body_boxes = (*settings.body_boxes, *self.rig.robot.body_boxes)
+        self.body_boxes = self.rig.body_boxes
         self.used: Counter[str] = Counter()
         self.skipped: dict[str, Counter[str]] = {}
         self._readers = {

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from data_gen.errors import DataError
-from data_gen.robots import Robot, Sensor, load_robot
+from data_gen.robots import Sensor, load_robot
 from neural_scene.errors import InputError
 from neural_scene.sensors.messages import frame_of, plain_name, pose_values
 from neural_scene.sensors.names import is_world_name
@@ -27,9 +27,11 @@ class Rig:
         self.base_frame = plain_name(settings.base_frame or "base_link")
         self.transforms = TransformBuffer(history=history, max_gap=settings.max_gap)
         try:
-            self.robot = load_robot(settings.robot) if settings.robot else Robot()
+            robot = load_robot(settings.robot) if settings.robot else None
         except DataError as error:
             raise InputError(str(error)) from None
+        self.robot_sensors = robot.sensors if robot else ()
+        self.body_boxes = (*settings.body_boxes, *(robot.body_boxes if robot else ()))
         self._pose_frame = plain_name(settings.pose_frame or self.base_frame)
         self._uses_tf_odometry = not (settings.pose_topic or settings.pose_file or settings.fixed)
         self._mountings: dict[str, np.ndarray] = {}
@@ -140,11 +142,11 @@ class Rig:
     def _robot_sensor(self, scan: Scan) -> Sensor | None:
         """The preset's sensor that has this frame or name, or else its only one of this kind."""
         name = scan.frame.rsplit("/", 1)[-1]
-        for sensor in self.robot.sensors:
+        for sensor in self.robot_sensors:
             if {scan.frame, name} & {*map(plain_name, sensor.frames), sensor.name}:
                 return sensor
-        if not self.robot.sensors:
+        if not self.robot_sensors:
             return None
         kind = "camera" if scan.is_image or self._is_optical(scan) else "lidar"
-        alike = [sensor for sensor in self.robot.sensors if sensor.kind == kind]
+        alike = [sensor for sensor in self.robot_sensors if sensor.kind == kind]
         return alike[0] if len(alike) == 1 and not is_world_name(scan.frame) else None

@@ -47,10 +47,12 @@ class _Reader:
 
     def read_summary(self) -> None:
         footer = read_bytes(self._path, max(self._size - _FOOTER_BYTES, 0), _FOOTER_BYTES)
-        opcode, _, start = struct.unpack_from("<BQQ", footer)
+        opcode, _, start, _, checksum = struct.unpack_from("<BQQQI", footer)
         if opcode != _FOOTER or not footer.endswith(MAGIC) or not start:
             raise ValueError("no summary")
         summary = read_bytes(self._path, start, self._size - _FOOTER_BYTES - start)
+        if checksum not in (0, zlib.crc32(summary + footer[: -len(MAGIC) - 4])):
+            raise ValueError("the summary is damaged")
         position = 0
         while position < len(summary):
             opcode, body, position = _record(summary, position)

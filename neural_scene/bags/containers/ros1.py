@@ -57,6 +57,8 @@ def _from_index(path: Path) -> Container:
             container.blocks.append(Block(*times, tuple(counts), read))
         else:
             raise ValueError("not an index")
+    if not container.counts.keys() <= container.channels.keys():
+        raise ValueError("the index is damaged")
     return container
 
 

@@ -99,18 +99,20 @@ class _Guess:
         if self.odom or is_map_name(topic.parent) or len(topic.samples) < 2:
             return False
         gain = self._reach(self.base_near(topic.child)) - self._reach(base)
-        is_doubtful = is_map_name(odom) or not (is_world_name(odom) or self._walks(odom, base))
+        is_doubtful = is_map_name(odom) or not is_world_name(odom)
         return gain > 0 or (gain == 0 and is_doubtful and bool(topic.child or is_odometry_name(topic.parent)))
 
     def _tf_options(self) -> Iterator[tuple[str, str]]:
         bases = [self._base] if self._base else self._named_bases
-        moving = [link.child for link in self._tree.links.values() if not link.static and travel(link) > 0]
+        # A foot travels too, so a link counts by itself only if the sensors say nothing of the robot's shape.
+        hanging = any(self._links_above(frame) for frame in self._sensor_frames)
+        moving = [link.child for link in self._tree.links.values() if travel(link) > 0 and not hanging]
         below_world = [child for parent, child in self._tree.links if is_world_name(parent)]
         others = [] if self._base else [*self._sensor_frames, *below_world, *moving]
         for anchor in [*bases, *(frame for frame in others if not is_world_name(frame))]:
             odom = self.odom or self._odometry_for(anchor, is_base=anchor in bases)
             timed = [step for step in self._tree.chain(odom or "", anchor) or [] if not step[0].static]
-            if odom and timed:
+            if odom and timed and (self.odom or short_name(odom) not in BASE_NAMES):
                 link, downward = next((step for step in timed if travel(step[0]) > _WALKED), timed[0])
                 yield odom, anchor if anchor in bases else link.child if downward else link.parent
 
@@ -139,11 +141,7 @@ class _Guess:
             and short_name(above[-2].parent) not in BASE_NAMES
         ):
             return above[-2].parent
-        return (
-            self._levelled(above[-1].parent)
-            if above and short_name(above[-1].parent) not in BASE_NAMES
-            else None
-        )
+        return self._levelled(above[-1].parent) if above else None
 
     def _levelled(self, frame: str) -> str:
         """A world frame that is fixed above `frame` is there to turn its z up."""
@@ -164,9 +162,6 @@ class _Guess:
 
     def _timed(self, target: str, source: str) -> list[Link]:
         return [link for link, _ in self._tree.chain(target, source) or [] if not link.static]
-
-    def _walks(self, odom: str, base: str) -> bool:
-        return any(travel(link) > _WALKED for link in self._timed(odom, base))
 
     def _reach(self, base: str) -> int:
         return sum(self._tree.chain(base, frame) is not None for frame in self._sensor_frames)

@@ -68,8 +68,8 @@ def mounting_problem(candidate: Candidate, rig: Rig) -> str | None:
         return f"no transform leads to its origin_frame {origin!r} ({_trees(rig)})"
     if candidate.mounting:
         return None
-    if rig.robot.sensors:
-        known = ", ".join(sensor.frames[0] if sensor.frames else sensor.name for sensor in rig.robot.sensors)
+    if rig.robot_sensors:
+        known = ", ".join(sensor.frames[0] if sensor.frames else sensor.name for sensor in rig.robot_sensors)
         return (
             f"its frame {candidate.frame!r} is neither in tf nor on the robot ({known}); pass "
             "--sensor-frame or --mounting"
@@ -123,7 +123,8 @@ def _clock_remedy(candidate: Candidate, sensor: Timing, poses: Timing) -> str:
 
 def _trees(rig: Rig) -> str:
     """The separate trees of frames, so that the user can see the break."""
-    left, trees = rig.transforms.frames, []
+    left = rig.transforms.frames
+    trees: list[str] = []
     children = {child for _, child in rig.transforms.links}
     while left and len(trees) < 4:
         root = min(left - children or left)
