@@ -136,4 +136,7 @@ def load_robot(name_or_path: str | os.PathLike[str]) -> Robot:
     path = Path(name).expanduser()
     if not path.suffix and not path.is_file():
         raise DataError(f"robot {name!r} is neither a preset nor a YAML file; {suggestion(name, PRESETS)}")
-    return load_yaml(path, Robot)
+    robot = load_yaml(path, Robot)
+    if not robot.sensors and not robot.body_boxes:
+        raise DataError(f"{path}: a robot needs `sensors`, `body_boxes` or both")
+    return robot

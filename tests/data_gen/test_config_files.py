@@ -45,6 +45,7 @@ def test_a_rig_reads_the_same_however_it_was_saved(tmp_path, encoding, newline):
         ("    kind", "\tkind", "line 5.*spaces, not tabs"),
         ("name: Höhle", "body_boxes: [[0, 0, 0, 1, -1, 1]]", "body_boxes"),
         ("Höhle", "!!python/name:print", "line 1"),
+        (RIG, "", "needs `sensors`"),
         (RIG, "- a\n- b", "must hold `key: value` lines"),
         (RIG, "name: a\n---\nname: b", "2 YAML documents"),
         (RIG, "a: &a [*a]", "aliases"),

@@ -81,7 +81,7 @@ def test_noise_grows_with_range_and_is_fresh_when_standing(wall_walk):
 @pytest.mark.parametrize("fault", [{"outliers": 0.02}, {"blobs_share": 1}, {"flying_pixels_share": 1}])
 def test_false_points_are_few_and_far_from_the_truth(wall_walk, fault):
     sizes = np.linalg.norm(displacements(wall_walk, **fault)[1], axis=1)
-    assert 0 < np.mean(sizes > 0.05) and np.mean(sizes > 1e-4) < 0.1
+    assert np.mean(sizes > 0.05) > 0 and np.mean(sizes > 1e-4) < 0.1
 
 
 def test_mounting_errors_stay_within_their_limit(wall_walk):
