@@ -45,7 +45,7 @@ class SceneModel:
         self.settings = settings or Settings()
         networks = load_checkpoint(checkpoint)
         self.weights_id = weights_id(networks)
-        self._run = Runner(networks, device, self.settings.threads)
+        self._run = Runner(networks, device, self.settings.threads, self.settings.backend)
         align = self.settings.align and networks.architecture.evidence
         self._mapper = Mapper(align=align, body_boxes=self.settings.body_boxes)
         self._inputs = features.empty_features()

@@ -1,6 +1,7 @@
 """What a user can set on a `SceneModel`."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 
@@ -21,7 +22,9 @@ class Settings:
         align: Whether to correct the odometry's drift against the map.
         body_boxes: Points in these boxes are dropped. Each is (xmin, ymin, zmin, xmax, ymax, zmax), in
             metres in the base frame.
-        threads: CPU threads for the networks. The host program's torch setting is restored after each update.
+        threads: CPU threads for the networks. The host program's torch setting stays as it is.
+        backend: How the networks run. "auto" is the fastest way on the device, "torch" is plain torch, and
+            "spconv" is plain torch behind a sparse input stage. All give the same map.
     """
 
     occupancy_threshold: float = 0.5
@@ -29,6 +32,7 @@ class Settings:
     align: bool = True
     body_boxes: tuple[tuple[float, ...], ...] = ()
     threads: int = 1
+    backend: Literal["auto", "torch", "spconv"] = "auto"
 
     def __post_init__(self) -> None:
         checked_number(self.occupancy_threshold, "occupancy_threshold", 0.001, 1)
@@ -37,6 +41,8 @@ class Settings:
             raise InputError(f"align must be True or False, not {self.align!r}")
         if checked_number(self.threads, "threads", 1, 256) % 1:
             raise InputError(f"threads must be a whole number, not {self.threads!r}")
+        if not isinstance(self.backend, str) or self.backend not in ("auto", "torch", "spconv"):
+            raise InputError(f"backend must be 'auto', 'torch' or 'spconv', not {self.backend!r}")
         object.__setattr__(self, "threads", int(self.threads))
         object.__setattr__(self, "body_boxes", _checked_boxes(self.body_boxes))
 

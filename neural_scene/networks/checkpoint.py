@@ -70,8 +70,9 @@ def load_checkpoint(path: str | os.PathLike[str] | None = None) -> Networks:
     try:
         architecture = Architecture(**json.loads(coarse[1]["architecture"]))
         stages = json.loads(coarse[1]["stages"])
-        with torch.random.fork_rng(devices=[]):  # Initialising must not use up the caller's random numbers.
-            networks = Networks(architecture, refiner="refiner" in stages)
+        # Initialising must not use up the caller's random numbers, nor follow its default device and type.
+        with torch.random.fork_rng(devices=[]), torch.device("cpu"):
+            networks = Networks(architecture, refiner="refiner" in stages).float()
         for name, stage in networks.named_children():
             tensors, metadata = coarse if name == "coarse" else _read_stage(folder / f"{name}.safetensors")
             if metadata["coarse_digest"] != coarse[1]["digest"]:

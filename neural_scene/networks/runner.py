@@ -1,39 +1,42 @@
 """Running the networks for one robot, on its device and within its share of the CPU."""
 
-import contextlib
-from collections.abc import Iterator
-
 import numpy as np
 import torch
 
 from neural_scene.errors import InputError
 from neural_scene.networks.completion import Networks, feedback_from
-from neural_scene.networks.fast import fast_path_works, fused
+from neural_scene.networks.fast import FastNetworks, Results, fast_path_works
+from neural_scene.networks.sparse import with_sparse_input
+from neural_scene.networks.threads import torch_threads
 
 _HEAP_PRIMER_BYTES = 30 * 2**20
 
 
 class Runner:
-    """NumPy in, NumPy out. `fast=False` keeps to plain torch, as CUDA and ARM processors do."""
+    """NumPy in, NumPy out. `backend` is that of `Settings`."""
 
-    def __init__(self, networks: Networks, device: str | torch.device, threads: int, *, fast: bool = True):
+    def __init__(self, networks: Networks, device: str | torch.device, threads: int, backend: str = "auto"):
         self._device, self._threads = _checked_device(device), threads
-        networks = networks.eval().requires_grad_(False).to(self._device)
-        self._networks = (
-            fused(networks) if fast and self._device.type == "cpu" and fast_path_works() else networks
-        )
+        is_fast = backend == "auto" and self._device.type == "cpu" and fast_path_works()
+        self._fast = FastNetworks(networks, threads) if is_fast else None
+        if backend == "spconv":
+            networks = with_sparse_input(networks, self._device)
+        self._networks = networks.eval().requires_grad_(False).to(self._device, torch.float32)
         # Having freed one large block, glibc keeps such blocks instead of handing them back to the
-        # kernel. Otherwise page faults on torch's temporaries cost as much as the arithmetic.
+        # kernel. Otherwise page faults on each update's arrays cost as much as the arithmetic.
         np.empty(_HEAP_PRIMER_BYTES, np.uint8)
 
-    def __call__(
-        self, coarse: np.ndarray, fine: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray | None, np.ndarray]:
-        """Returns the coarse predictions, the fine ones if there is a refiner, and the next feedback."""
+    def __call__(self, coarse: np.ndarray, fine: np.ndarray) -> Results:
+        """The coarse predictions, the fine ones if there is a refiner, and the next feedback.
+
+        The next call may overwrite them.
+        """
+        if self._fast is not None:
+            return self._fast(coarse, fine)
         with (
             torch.inference_mode(),
             torch.autocast(self._device.type, enabled=False),
-            _threads(self._threads),
+            torch_threads(self._threads),
         ):
             inputs = [torch.from_numpy(grid)[None].to(self._device) for grid in (coarse, fine)]
             coarse_out, fine_out = self._networks(*inputs)
@@ -42,19 +45,6 @@ class Runner:
                 None if fine_out is None else fine_out[0].cpu().numpy(),
                 feedback_from(coarse_out)[0].cpu().numpy(),
             )
-
-
-@contextlib.contextmanager
-def _threads(count: int) -> Iterator[None]:
-    before = torch.get_num_threads()
-    if before == count:
-        yield
-        return
-    torch.set_num_threads(count)
-    try:
-        yield
-    finally:
-        torch.set_num_threads(before)
 
 
 def _checked_device(name: str | torch.device) -> torch.device:

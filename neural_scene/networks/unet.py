@@ -4,6 +4,7 @@ from itertools import pairwise
 
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import conv2d
 
 
 def to_patches(grid: Tensor) -> Tensor:
@@ -30,8 +31,16 @@ class Block(nn.Module):
         nn.init.kaiming_normal_(self.sideways.weight, nonlinearity="relu")
 
     def forward(self, grid: Tensor) -> Tensor:
-        change = self.vertical(torch.relu_(self.sideways(grid.permute(0, 4, 1, 2, 3))))
-        return grid + change.permute(0, 2, 3, 4, 1)
+        # Both run as 2D convolutions, since conv3d takes a slow CPU path with a batch of one.
+        size, width = grid.shape[3:]
+        planes = grid.flatten(2, 3).permute(0, 3, 1, 2)  # One step in y is `size` steps along (y, z).
+        spacing = (1, size)
+        hidden = conv2d(planes, self.sideways.weight[..., 0], self.sideways.bias, 1, spacing, spacing)
+        columns = torch.relu_(hidden).permute(0, 2, 3, 1).reshape(-1, size**2, size, width)
+        change = conv2d(
+            columns.permute(0, 3, 1, 2), self.vertical.weight[:, :, 0], self.vertical.bias, 1, (0, 1)
+        )
+        return grid + change.permute(0, 2, 3, 1).reshape(-1, size, size, size, width)
 
 
 def _blocks(width: int, count: int) -> nn.Sequential:
