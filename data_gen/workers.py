@@ -87,7 +87,7 @@ def _cluster(address: str) -> Iterator[tuple[Executor, Callable[[], int]]]:
     try:
         from distributed import Client
     except ImportError:
-        raise DataError("a scheduler needs Dask: pip install 'neural_scene[dask]'") from None
+        raise DataError('a scheduler needs Dask; in a checkout, run: pip install ".[dask]"') from None
     try:
         client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:

@@ -1,9 +1,9 @@
 """The robot's own legs: jointed, swinging, and in the way of its sensors."""
 
-import numba
 import numpy as np
 
 from data_gen.chance import chance, either_sign
+from data_gen.compiled import compiled
 from data_gen.corruptions.scan import Fault, Scan
 from data_gen.robots import Robot
 
@@ -54,7 +54,7 @@ def _knees(hips: np.ndarray, feet: np.ndarray, bone: float, forward: np.ndarray)
     return knees
 
 
-@numba.njit(cache=True, fastmath={"contract", "reassoc", "arcp"}, error_model="numpy")
+@compiled(fastmath={"contract", "reassoc", "arcp"}, error_model="numpy")
 def _occlude(
     directions: np.ndarray, ranges: np.ndarray, bones: np.ndarray, radius: float, nearest: float
 ) -> None:

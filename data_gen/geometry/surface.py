@@ -1,8 +1,8 @@
 """Points on the exposed surface of overlapping solids."""
 
-import numba
 import numpy as np
 
+from data_gen.compiled import compiled
 from data_gen.geometry.columns import Columns
 
 SPACING = 0.03
@@ -55,7 +55,7 @@ def _frames(triangles: np.ndarray) -> tuple[np.ndarray, ...]:
     return a, along, np.ascontiguousarray(np.cross(outward, along)), outward, sizes
 
 
-@numba.njit(cache=True)
+@compiled()
 def _sample(
     corners: np.ndarray,
     along: np.ndarray,

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from scipy.spatial import cKDTree
 
+from data_gen.compiled import compiled
 from data_gen.geometry import shapes
 from data_gen.geometry.columns import Columns
 from data_gen.geometry.rays import TreeCaster, ray_caster
@@ -106,3 +107,8 @@ def test_the_fallback_agrees_with_embree():
     expected = ray_caster(rocks).distances(*rays)
     assert np.isfinite(expected).sum() > 300
     assert TreeCaster(rocks).distances(*rays) == pytest.approx(expected, abs=1e-3)
+
+
+def test_code_is_compiled_where_it_cannot_be_cached():
+    homeless = eval("lambda x: x + 1")  # Numba has no cache folder for code without a file.
+    assert compiled()(homeless)(1) == 2
