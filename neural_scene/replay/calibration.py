@@ -16,6 +16,8 @@ from scipy.spatial.transform import Rotation
 # A view carries its sensor's poses at these times from its stamp.
 DELAYS = np.linspace(-0.3, 0.3, 31)
 
+SURE = 3.0  # standard deviations
+
 _ITERATIONS = 8
 _PAIR_SECONDS = 2.0
 _PAIRS_PER_VIEW = 3
@@ -25,7 +27,8 @@ _POINT_NOISE = 0.02
 _LEVEL_CONE = np.cos(np.radians(8))
 # Standard deviations of what is expected before looking.
 _USUAL = np.array([*np.radians([4.0] * 3), 0.15])  # a sensor's rotation and delay
-_USUAL_DRIFT = np.array([0.02, 0.01])  # in z, for each metre and for each second
+_USUAL_DRIFT = np.array([0.02, 0.01, 0.01, 0.01])  # in z for each metre; in x, y and z for each second
+_DRIFTS = len(_USUAL_DRIFT)
 _USUAL_FLOOR_TILT = np.radians(1.0)
 
 
@@ -60,7 +63,8 @@ class _Placed(NamedTuple):
 def estimate_errors(views: list[View], sensors: int) -> list[Estimate]:
     """One estimate for each sensor; its scores are 0 unless the scans fit better with the corrections."""
     pairs = _choose_pairs(views)
-    state = np.zeros(4 * sensors + 2)
+    # A rotation vector and a delay for each sensor, then the odometry's steady drift.
+    state = np.zeros(4 * sensors + _DRIFTS)
     for iteration in range(_ITERATIONS):
         placed = [_place(view, state[4 * view.sensor :][:4]) for view in views]
         fit, pull = _pair_equations(placed, pairs, state)
@@ -70,7 +74,7 @@ def estimate_errors(views: list[View], sensors: int) -> list[Estimate]:
         state[3 : 4 * sensors : 4] = state[3 : 4 * sensors : 4].clip(DELAYS[1], DELAYS[-2])
     covariance = np.linalg.inv(fit + level + np.diag(_prior(state, sparse=False)))
     # A ramp looks like a tilt too, but there the scans fit as they are.
-    fits_better = state @ fit @ state > 20
+    fits_better = state @ fit @ state > SURE**2
     estimates = []
     for start in range(0, 4 * sensors, 4):
         turn, delay = state[start : start + 3], float(state[start + 3])
@@ -84,7 +88,7 @@ def estimate_errors(views: list[View], sensors: int) -> list[Estimate]:
 
 def _prior(state: np.ndarray, *, sparse: bool) -> np.ndarray:
     """Inverse variances. `sparse` says that most sensors are right, which lays the blame on one."""
-    errors = state[:-2].reshape(-1, 4)
+    errors = state[:-_DRIFTS].reshape(-1, 4)
     spreads = np.tile(_USUAL, (len(errors), 1))
     if sparse:
         sizes = np.column_stack([np.linalg.norm(errors[:, :3], axis=1)] * 3 + [np.abs(errors[:, 3])])
@@ -149,8 +153,9 @@ def _pair_rows(
     seconds = a.view.stamp - b.view.stamp
     same = a.view.sensor == b.view.sensor
     metres = np.linalg.norm(a.pose[:3, 3] - b.pose[:3, 3]) if same else _speed(a.view) * abs(seconds)
-    rows[:, -3:-1] = normals[:, 2:] * (np.sign(seconds) * metres, seconds)
-    rows[:, -1] = np.sum(normals * (points - b.points[theirs]), axis=1) + rows[:, -3:-1] @ state[-2:]
+    drifts = np.hstack([normals[:, 2:] * np.sign(seconds) * metres, normals * seconds])
+    rows[:, -1 - _DRIFTS : -1] = drifts
+    rows[:, -1] = np.sum(normals * (points - b.points[theirs]), axis=1) + drifts @ state[-_DRIFTS:]
     own = np.hstack([normals, np.cross(points - a.pose[:3, 3], normals)])
     shift = 0.01 + np.array([0.04, 0.04, 0.015]) * metres
     turn = np.radians([0.4, 0.4, 0.4 + 0.5 * abs(seconds)])

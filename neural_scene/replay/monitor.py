@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from neural_scene.replay.calibration import DELAYS, Estimate, View, estimate_errors
+from neural_scene.replay.calibration import DELAYS, SURE, Estimate, View, estimate_errors
 from neural_scene.replay.patches import Patches, find_patches
 from neural_scene.replay.plausibility import Plausibility
 from neural_scene.replay.trust import Trust
@@ -18,7 +18,6 @@ _LOOK_EVERY = 0.15, 0.4  # seconds; uneven, so that it does not fall in step wit
 _MAX_VIEWS = 300
 _BURST_SECONDS = 3.0
 _WORTH_A_WARNING = 1.6, 0.04  # degrees, seconds
-_SURE = 3.0  # standard deviations
 
 
 class Monitor:
@@ -33,7 +32,7 @@ class Monitor:
         self._axes: dict[int, np.ndarray] = {}  # of each sensor, in the base frame
 
     def add(self, frame: Frame, scene: Scene) -> None:
-        self._plausibility.add_frame(frame)
+        self._plausibility.add_frame(frame, scene)
         for placed in frame.scans:
             start, end = self._looked.get(placed.sensor_id, (0.0, 0.0))
             if not start <= placed.scan.stamp < end:
@@ -87,8 +86,8 @@ class Monitor:
         return {
             "turn_deg": turn.round(2).tolist(),
             "time_offset_s": round(estimate.time_offset, 3),
-            "is_askew": bool(np.linalg.norm(turn) > _WORTH_A_WARNING[0] and estimate.rotation_score > _SURE),
-            "is_mistimed": abs(estimate.time_offset) > _WORTH_A_WARNING[1] and estimate.time_score > _SURE,
+            "is_askew": bool(np.linalg.norm(turn) > _WORTH_A_WARNING[0] and estimate.rotation_score > SURE),
+            "is_mistimed": abs(estimate.time_offset) > _WORTH_A_WARNING[1] and estimate.time_score > SURE,
         }
 
     def _calibration_warnings(self, topic: str, error: dict[str, Any]) -> list[str]:

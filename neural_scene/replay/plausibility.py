@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from neural_scene.replay.patches import Patches
+from neural_scene.scene import Scene
 from neural_scene.sensors.frame import Frame, PlacedScan
 from neural_scene.sensors.settings import InputSettings
 
@@ -35,8 +36,9 @@ class Plausibility:
         self._frames: Counter[str] = Counter()
         self._last: tuple[float, np.ndarray] | None = None
 
-    def add_frame(self, frame: Frame) -> None:
+    def add_frame(self, frame: Frame, scene: Scene) -> None:
         self._frames.update(all=1, tilted=int(frame.pose[2, 2] < _UPRIGHT))
+        self._frames.update(blind=int(scene.health.updates_since_points > 0))
         if self._last and frame.stamp > self._last[0]:
             excess = np.linalg.norm(frame.pose[:3, 3] - self._last[1]) - _FASTEST_WALK * (
                 frame.stamp - self._last[0]
@@ -66,6 +68,11 @@ class Plausibility:
             if (line := self._about_sensor(topic, tally))
         ]
         frames, odom, base = self._frames, self._settings.odom_frame, self._settings.base_frame
+        if frames["blind"] > frames["all"] / 2 and not lines:
+            lines.append(
+                f"no point reached the map in {frames['blind']} of {frames['all']} updates; check the body "
+                "boxes and ranges"
+            )
         if frames["fast"] > 0.3 * frames["all"]:
             lines.append(
                 f"the base moves at over {_FASTEST_WALK:.0f} m/s: the poses look like millimetres, not metres"

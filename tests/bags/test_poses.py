@@ -128,7 +128,7 @@ SAME_WALK = {
         + [replace(entry, time=entry.time + 0.03 * (i % 5 == 0)) for i, entry in enumerate(ODOMETRY)]
     ),
     "tf twice": lambda: MOUNTINGS + ODOMETRY + delayed(ODOMETRY, 0.1),
-    "mountings once on /tf": lambda: ODOMETRY + [Entry("/tf", 1.0, MOUNTINGS[0].message)],
+    "mountings once on /tf": lambda: [*ODOMETRY, Entry("/tf", 1.0, MOUNTINGS[0].message)],
     "wild stamps in tf": lambda: (
         MOUNTINGS
         + ODOMETRY
