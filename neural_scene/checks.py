@@ -2,6 +2,7 @@
 
 import math
 import numbers
+import reprlib
 from typing import Any
 
 import numpy as np
@@ -107,7 +108,8 @@ def checked_number(value: Any, name: str, low: float = -math.inf, high: float = 
     is_number = isinstance(value, numbers.Real) and not isinstance(value, bool)
     if not is_number or not abs(value) < 1e300 or not low <= value <= high:
         limits = f" from {low:g} to {high:g}" if math.isfinite(low) else ""
-        raise InputError(f"{name} must be a finite number{limits}, not {value!r}")
+        shown = " ".join(reprlib.repr(value).split())  # An array would fill many lines.
+        raise InputError(f"{name} must be a finite number{limits}, not {shown}")
     return float(value)
 
 

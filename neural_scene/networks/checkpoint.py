@@ -58,6 +58,8 @@ def save_checkpoint(networks: Networks, folder: Path, training: dict[str, object
 
 def load_checkpoint(path: str | os.PathLike[str] | None = None) -> Networks:
     """Load a checkpoint folder, or a training run's folder that holds one. None is the shipped one."""
+    if not isinstance(path, str | os.PathLike | None):
+        raise InputError(f"checkpoint must be the path of a folder, not {type(path).__name__}")
     folder = SHIPPED if path is None else Path(path).expanduser()
     if (folder / "checkpoint").is_dir():
         folder = folder / "checkpoint"
@@ -68,11 +70,7 @@ def load_checkpoint(path: str | os.PathLike[str] | None = None) -> Networks:
         )
     coarse = _read_stage(folder / "coarse.safetensors")
     try:
-        architecture = Architecture(**json.loads(coarse[1]["architecture"]))
-        stages = json.loads(coarse[1]["stages"])
-        # Initialising must not use up the caller's random numbers, nor follow its default device and type.
-        with torch.random.fork_rng(devices=[]), torch.device("cpu"):
-            networks = Networks(architecture, refiner="refiner" in stages).float()
+        networks = _untrained(coarse[1])
         for name, stage in networks.named_children():
             tensors, metadata = coarse if name == "coarse" else _read_stage(folder / f"{name}.safetensors")
             if metadata["coarse_digest"] != coarse[1]["digest"]:
@@ -85,6 +83,20 @@ def load_checkpoint(path: str | os.PathLike[str] | None = None) -> Networks:
         raise InputError(
             f"{folder}: the weights do not fit their architecture; copy the folder again"
         ) from error
+    return networks
+
+
+def _untrained(metadata: dict[str, str]) -> Networks:
+    try:
+        architecture = Architecture(**json.loads(metadata["architecture"]))
+    except InputError as error:
+        raise TypeError("not an architecture") from error
+    stages = json.loads(metadata["stages"])
+    # Initialising must not use up the caller's random numbers, nor follow its default device and type.
+    with torch.random.fork_rng(devices=[]), torch.device("cpu"):
+        networks = Networks(architecture, refiner="refiner" in stages).float()
+    if stages != [name for name, _ in networks.named_children()]:
+        raise KeyError(stages)
     return networks
 
 
