@@ -15,6 +15,7 @@ _COMMANDS = {
     "export": "convert a run; the suffix picks the format",
     "view": "look at a run in 3D",
     "generate": "write a simulated dataset",
+    "onnx": "export the networks to ONNX, checked against torch",
     "fit": "train the networks (the same as `lightning fit`)",
 }
 _INTERRUPTED = 130

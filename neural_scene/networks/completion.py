@@ -129,7 +129,6 @@ class Networks(nn.Module):
 
 def feedback_from(predictions: Tensor) -> Tensor:
     """The (..., 4) that the coarse network is shown of its own predictions at the next update."""
-    feedback = predictions[..., : outputs.CENTROID + 3].detach().float().contiguous()
-    occupancy = torch.sigmoid(feedback[..., :1].contiguous())
-    feedback.clamp_(-0.5, 0.5)[..., outputs.OCCUPANCY] = 0.5
-    return feedback.mul_(2 * occupancy)
+    logit, centroid = predictions[..., : outputs.CENTROID + 3].detach().float().split([1, 3], -1)
+    occupancy = torch.sigmoid(logit.contiguous())
+    return torch.cat([occupancy, 2 * occupancy * centroid.clamp(-0.5, 0.5)], -1)
