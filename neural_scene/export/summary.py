@@ -3,6 +3,7 @@
 import io
 import os
 import textwrap
+import warnings
 from pathlib import Path
 from typing import Any
 
@@ -42,7 +43,9 @@ def draw_summary(folder: str | os.PathLike[str], report: dict[str, Any]) -> Path
         _draw_walk(figure, walk, run.positions(), run[index], scale)
         _draw_trust(figure, report)
         picture = io.BytesIO()
-        figure.savefig(picture, format="png")
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Glyph .* missing")  # A name in another script shows as boxes.
+            figure.savefig(picture, format="png")
     path = run.path.with_name(SUMMARY_FILE)
     with new_file(path, force=True) as draft:  # RunWriter has already refused an earlier run's picture.
         draft.write_bytes(picture.getvalue())
