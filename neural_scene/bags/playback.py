@@ -134,11 +134,14 @@ class Playback:
                 yield Entry(message.topic, stamp, message.time, decoded)
 
     def _link_entries(self, link: Link, *, counts_damage: bool) -> Iterator[Entry]:
-        for message in self._bag.messages(
-            topic for topic in self._plan.motion.tf_topics if not is_static_tf(topic)
-        ):
-            if not counts_damage and link.child.encode() not in message.data:
+        topics = [topic for topic in self._plan.motion.tf_topics if not is_static_tf(topic)]
+        sizes: set[int] = set()
+        for message in self._bag.messages(topics):
+            # Most of tf is legs. Those messages are not decoded, unless a new size hints at damage.
+            data = message.data
+            if len(data) in sizes and not (link.parent.encode() in data and link.child.encode() in data):
                 continue
+            sizes.add(len(data))
             for transform in getattr(self._decode(message, counts_damage=counts_damage), "transforms", ()):
                 if (frame_of(transform), plain_name(transform.child_frame_id)) == (link.parent, link.child):
                     stamp = stamp_for(message, transform, self._plan.settings)

@@ -48,6 +48,9 @@ def read_pose_file(path: Path) -> tuple[np.ndarray, list[str]]:
     if not values:
         raise InputError(f"{path}: no poses; each line must be `{_COLUMNS}`")
     rows = np.frombuffer(values).reshape(-1, 8)
+    for ticks_per_second in (1e9, 1e6, 1e3):  # Unix time in seconds stays below 1e11.
+        if rows[0, 0] > 1e8 * ticks_per_second:
+            rows[:, 0] /= ticks_per_second
     return rows[np.argsort(rows[:, 0], kind="stable")], warnings
 
 

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from neural_scene.mapping.compiled import compiled
 from neural_scene.sensors.rig import Rig
 from neural_scene.sensors.scan import Scan
 from neural_scene.sensors.transforms import inverted
@@ -14,6 +15,8 @@ _SLICE_SECONDS = 5e-4
 _MAX_SLICES = 256
 _SLICES_PER_CHECK = 16
 _FARTHEST_RETURN = 1e6
+_ONE_SLICE = np.zeros(1, np.intp)
+_NO_ORIGIN = np.zeros((1, 3), np.float32)
 
 
 class PlacedScan(NamedTuple):
@@ -41,18 +44,23 @@ def place(scan: Scan, sensor_id: int, rig: Rig) -> PlacedScan:
     """Move a scan into the base frame at its stamp, which `rig` must cover."""
     stamp = np.array([scan.stamp])
     base_pose = rig.base_poses(stamp)[0]
-    origin = rig.ray_origin(scan)
     if scan.delays is None or rig.is_world_frame(scan.frame):
-        transform = inverted(base_pose) @ rig.scan_poses(scan, stamp)[0]
-        points = _moved(scan.points, transform)
-        origins = None if origin is None else _moved(origin[None], transform)
+        poses, slices = rig.scan_poses(scan, stamp), _ONE_SLICE
     else:
-        points, origins = _deskew(scan, scan.delays, inverted(base_pose), origin, rig)
+        poses, slices = _slice_sweep(scan, scan.delays, rig)
+    transforms = inverted(base_pose) @ poses
+    points, origins = np.empty((len(scan.points), 3), np.float32), None
+    _move(scan.points, transforms, slices, points)
+    if (origin := rig.ray_origin(scan)) is not None:
+        origins = np.empty((len(slices), 3), np.float32)
+        _move(np.array([origin]), transforms, slices, origins)
     settings = rig.settings.for_topic(scan.topic)
-    offsets = points if origins is None else points - origins
-    with np.errstate(over="ignore", invalid="ignore"):
-        distance = np.sqrt(np.einsum("ij,ij->i", offsets, offsets))
-    kept = (distance >= (settings.min_range or 0)) & (distance <= (settings.max_range or _FARTHEST_RETURN))
+    kept = _in_range(
+        points,
+        _NO_ORIGIN if origins is None else origins,
+        settings.min_range or 0.0,
+        settings.max_range or _FARTHEST_RETURN,
+    )
     if not kept.all():
         origins = origins[kept] if origins is not None and len(origins) == len(kept) else origins
         points = points[kept]
@@ -61,41 +69,50 @@ def place(scan: Scan, sensor_id: int, rig: Rig) -> PlacedScan:
 
 def join(scans: list[PlacedScan]) -> Frame:
     """One frame at the time of the last scan."""
-    pose, to_base = scans[-1].base_pose, inverted(scans[-1].base_pose)
-    points, origins = [], []
-    for placed in scans:
-        transform = to_base @ placed.base_pose
-        points.append(placed.points if placed is scans[-1] else _moved(placed.points, transform))
-        origin = _moved(np.zeros((1, 3)) if placed.origins is None else placed.origins, transform)
-        origins.append(np.broadcast_to(origin, placed.points.shape))
-    ids = np.array([placed.sensor_id for placed in scans], np.uint8).repeat([len(part) for part in points])
+    pose, sizes = scans[-1].base_pose, [len(placed.points) for placed in scans]
+    points, origins = np.empty((2, sum(sizes), 3), np.float32)
+    for placed, end, size in zip(scans, np.cumsum(sizes), sizes, strict=True):
+        transform = np.eye(4) if placed is scans[-1] else inverted(pose) @ placed.base_pose
+        _move(placed.points, transform[None], _ONE_SLICE, points[end - size : end])
+        _move(
+            _NO_ORIGIN if placed.origins is None else placed.origins,
+            transform[None],
+            _ONE_SLICE,
+            origins[end - size : end],
+        )
+    ids = np.array([placed.sensor_id for placed in scans], np.uint8).repeat(sizes)
     known = any(placed.origins is not None for placed in scans)
-    all_origins = np.concatenate(origins) if known else None
-    return Frame(scans[-1].scan.stamp, pose, np.concatenate(points), all_origins, ids, tuple(scans))
+    return Frame(scans[-1].scan.stamp, pose, points, origins if known else None, ids, tuple(scans))
 
 
-def _moved(points: np.ndarray, transform: np.ndarray) -> np.ndarray:
-    """In float32, unless the points or the shift are too large for it, as UTM coordinates are."""
-    if points.dtype == np.float32 and np.abs(transform[:3, 3]).max() < 100:
-        transform = transform.astype(np.float32)
-    with np.errstate(over="ignore", invalid="ignore"):
-        return (points @ transform[:3, :3].T + transform[:3, 3]).astype(np.float32, copy=False)
-
-
-def _deskew(
-    scan: Scan, delays: np.ndarray, to_base: np.ndarray, origin: np.ndarray | None, rig: Rig
-) -> tuple[np.ndarray, np.ndarray | None]:
-    """Place each point by the pose at its own time. Points whose time has no pose become NaN."""
+def _slice_sweep(scan: Scan, delays: np.ndarray, rig: Rig) -> tuple[np.ndarray, np.ndarray]:
+    """The sensor's pose in each slice of its sweep, NaN where there is none, and each point's slice."""
     first, span = delays.min(), np.ptp(delays)
     count = min(int(span / _SLICE_SECONDS) + 1, _MAX_SLICES)
     times = scan.stamp + first + np.linspace(0, span, count + 1)
-    poses = (to_base @ rig.scan_poses(scan, times))[:, :3].astype(np.float32)
+    poses = rig.scan_poses(scan, times)
     if not all(rig.covers(scan, time) for time in (*times[::_SLICES_PER_CHECK], times[-1])):
         poses[[not rig.covers(scan, time) for time in times]] = np.nan
-    slices = np.rint((delays - first) * (count / max(span, 1e-9))).astype(np.intp)
-    with np.errstate(over="ignore", invalid="ignore"):
-        each = poses.take(slices, axis=0)
-        points = np.einsum("nij,nj->ni", each[:, :, :3], scan.points.astype(np.float32)) + each[:, :, 3]
-    if origin is None:
-        return points, None
-    return points, (poses @ np.append(origin, 1).astype(np.float32)).take(slices, axis=0)
+    return poses, np.rint((delays - first) * (count / max(span, 1e-9))).astype(np.intp)
+
+
+@compiled
+def _move(points: np.ndarray, transforms: np.ndarray, slices: np.ndarray, out: np.ndarray) -> None:
+    """Row i of `out` is point i through transform `slices[i]`, in float64. A single row stands for all."""
+    for i in range(len(out)):
+        row, transform = min(i, len(points) - 1), slices[min(i, len(slices) - 1)]
+        x, y, z = points[row, 0], points[row, 1], points[row, 2]
+        for axis in range(3):
+            turned = transforms[transform, axis, 0] * x + transforms[transform, axis, 1] * y
+            out[i, axis] = turned + transforms[transform, axis, 2] * z + transforms[transform, axis, 3]
+
+
+@compiled
+def _in_range(points: np.ndarray, origins: np.ndarray, nearest: float, farthest: float) -> np.ndarray:
+    kept = np.empty(len(points), np.bool_)
+    for i in range(len(points)):
+        row, squared = min(i, len(origins) - 1), 0.0
+        for axis in range(3):
+            squared += (points[i, axis] - origins[row, axis]) ** 2
+        kept[i] = nearest**2 <= squared <= farthest**2
+    return kept

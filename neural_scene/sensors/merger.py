@@ -11,13 +11,13 @@ from neural_scene.sensors.frame import Frame, PlacedScan, join, place
 from neural_scene.sensors.messages import Kind, frame_of, is_static_tf, plain_name, pose_values, stamp_of
 from neural_scene.sensors.rig import Rig
 from neural_scene.sensors.scan import Scan, ScanReader
-from neural_scene.sensors.settings import MAX_RATE, InputSettings
+from neural_scene.sensors.settings import MAX_RATE, USUAL_TF_TOPICS, InputSettings
 
 NO_POSE = "there is no pose at its stamp"
 _NO_MOUNTING = "no transform leads from the base to its frame"
 _OUT_OF_ORDER = "its stamp repeats or steps backwards"
 _MAX_WAIT = 3.0  # seconds that a scan waits for its pose
-_MAX_HELD_POINTS = 6_000_000
+_MAX_HELD_POINTS = 8_000_000
 _MAX_HELD_SCANS = 2000
 _MAX_REASONS = 20
 _SAME_TIME = 1e-5
@@ -59,7 +59,7 @@ class FrameMerger:
     def subscriptions(self) -> dict[str, str]:
         """The ROS type of every topic that should be pushed."""
         settings = self._settings
-        tf_topics = ("/tf", "/tf_static") if settings.tf_topics is None else settings.tf_topics
+        tf_topics = USUAL_TF_TOPICS if settings.tf_topics is None else settings.tf_topics
         types = dict.fromkeys(tf_topics, Kind.TF.value)
         if settings.pose_topic:
             types[settings.pose_topic] = settings.pose_type or Kind.ODOMETRY.value
@@ -140,22 +140,20 @@ class FrameMerger:
             overdue = all(abs(stamp - scan.stamp) > _MAX_WAIT for stamp in self._recent_stamps)
             if overdue or all(self.rig.covers(scan, time) for time in scan.sweep):
                 self._settle(scan)
-        while self._waiting and self._is_full():
+        while _is_too_much(self._waiting):
             self._settle(self._waiting[0])
         if not self._placed:
             return frames
-        if self._is_full():
-            return frames + self._close_frames(math.inf)
         clock = max(self.rig.pose_clock(), self._placed[-1].scan.stamp)
         holding = [scan.stamp for scan in self._waiting if not self._is_hopeless(scan, clock)]
-        return frames + self._close_frames(min([clock, *holding]))
+        frames += self._close_frames(min([clock, *holding]))
+        for limit in (clock, math.inf):  # When memory runs out, stop waiting; then end the frame early.
+            if _is_too_much([placed.scan for placed in self._placed]):
+                frames += self._close_frames(limit)
+        return frames
 
     def _is_hopeless(self, scan: Scan, clock: float) -> bool:
         return scan.topic in self._failing and scan.sweep[1] < clock
-
-    def _is_full(self) -> bool:
-        scans = [*self._waiting, *(placed.scan for placed in self._placed)]
-        return len(scans) > _MAX_HELD_SCANS or sum(len(scan.points) for scan in scans) > _MAX_HELD_POINTS
 
     def _follow_clock_step(self) -> list[Frame]:
         """When the clock has stepped back, finish with the old time and begin again."""
@@ -208,6 +206,10 @@ class FrameMerger:
         for placed in self._placed:
             self.skip(placed.scan.topic, _OUT_OF_ORDER)
         self._placed.clear()
+
+
+def _is_too_much(scans: list[Scan]) -> bool:
+    return len(scans) > _MAX_HELD_SCANS or sum(len(scan.points) for scan in scans) > _MAX_HELD_POINTS
 
 
 def _stamp(message: Any, override: float | None) -> float:

@@ -17,6 +17,7 @@ from neural_scene.sensors.messages import Kind, kind_of_type, plain_name
 EVERY_SENSOR = "*"
 MAX_SENSORS = 16
 MAX_RATE = 30.0
+USUAL_TF_TOPICS = ("/tf", "/tf_static")
 
 
 @dataclass(frozen=True, kw_only=True)

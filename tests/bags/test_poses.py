@@ -1,5 +1,6 @@
 """However the poses were recorded, the points must land on the room's surfaces."""
 
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -168,15 +169,15 @@ def test_a_chosen_pose_source_wins_over_tf(frames_of, expected, tmp_path):
         (lambda text: text.replace(" ", "\t"), "utf-16"),
         (lambda text: text[2:].replace(" ", ", "), "utf-8"),
         (lambda text: text[2:].replace(" ", ";").replace(".", ","), "cp1252"),
+        (lambda text: re.sub(r"(?m)^(\d+)\.(\d+)", r"\g<1>\g<2>00", text), "utf-8"),
         (lambda text: "\n\n".join(reversed(text.splitlines())), "utf-8"),
     ],
 )
 def test_a_pose_file_may_be_saved_in_any_way(tmp_path, change, encoding):
     (tmp_path / "clean").write_text(tum_text())
     (tmp_path / "other").write_bytes(change(tum_text()).encode(encoding))
-    np.testing.assert_array_equal(
-        read_pose_file(tmp_path / "other")[0], read_pose_file(tmp_path / "clean")[0]
-    )
+    other, clean = (read_pose_file(tmp_path / name)[0] for name in ("other", "clean"))
+    np.testing.assert_allclose(other, clean, rtol=1e-15)
 
 
 @pytest.mark.parametrize(

@@ -182,6 +182,11 @@ def test_one_camera_counts_once(used, copy):
     assert used(POSES + CAMERAS + SWEEPS + COPIES[copy]()) == {DEPTH, "/points"}
 
 
+def test_a_processed_copy_is_known_by_its_name(used):
+    accumulated = each("/points_deskewed", lambda t: ROS.cloud(t, "odom", seen_in_world(t + 0.5)))
+    assert used(POSES + SWEEPS + accumulated) == {"/points"}
+
+
 def test_different_sensors_in_one_frame_or_one_place_all_count(used):
     turned = CAMERA @ rigid(yaw=70)
     entries = [
@@ -249,12 +254,14 @@ def test_a_sensor_that_cannot_be_used_leaves_the_others_unless_it_was_asked_for(
 
 
 @pytest.mark.parametrize("index", [1, 15])
-@pytest.mark.parametrize("damage", ["cut", "short data", "absurd size"])
+@pytest.mark.parametrize("damage", ["cut", "short data", "absurd size", "encoding", "frame"])
 def test_one_damaged_message_is_skipped_and_counted(frames_of, index, damage):
     entries, image = list(CAMERAS), CAMERAS[index].message
     changes = {
         "cut": {"raw": ROS.serialize(CAMERAS[index])[:50]},
         "short data": {"message": replace(image, data=image.data[:99])},
+        "encoding": {"message": replace(image, encoding="?")},
+        "frame": {"message": replace(image, header=replace(image.header, frame_id=""))},
         "absurd size": {"message": replace(image, width=4_000_000_000, height=4_000_000_000)},
     }
     entries[index] = replace(entries[index], **changes[damage])

@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from statistics import mode
 from typing import Any
 
 import numpy as np
@@ -69,16 +70,15 @@ def find_candidates(bag: Bag, settings: InputSettings) -> list[Candidate]:
 
 
 def _sample(bag: Bag, candidate: Candidate, settings: InputSettings) -> None:
-    reader, failure = None, None
-    stamps, times = [], []
+    stamps, times, failure = [], [], None
     try:
+        frame, encoding = _frame_and_encoding(bag, candidate)
+        candidate.frame = plain_name(candidate.settings.frame or frame)
+        candidate.passed_over = _why_not_depth(candidate, encoding)
+        if candidate.passed_over:
+            return
+        reader = _reader(bag, candidate)
         for message, decoded in first_messages(bag, candidate.topic):
-            if reader is None:
-                candidate.frame = plain_name(candidate.settings.frame or frame_of(decoded))
-                candidate.passed_over = _why_not_depth(candidate, decoded) if candidate.is_image else None
-                if candidate.passed_over:
-                    return
-                reader = _reader(bag, candidate)
             stamps.append(stamp_for(message, decoded, settings))
             times.append(message.time)
             failure = _read(candidate, reader, decoded, stamps[-1]) or failure
@@ -93,6 +93,14 @@ def _sample(bag: Bag, candidate: Candidate, settings: InputSettings) -> None:
         candidate.problem = failure
 
 
+def _frame_and_encoding(bag: Bag, candidate: Candidate) -> tuple[str, str]:
+    """By the vote of three messages, since the very first may be damaged or blank."""
+    return mode(
+        (frame_of(decoded), encoding_of(decoded) if candidate.is_image else "")
+        for _, decoded in first_messages(bag, candidate.topic, 3)
+    )
+
+
 def _read(candidate: Candidate, reader: ScanReader, decoded: Any, stamp: float) -> str | None:
     try:
         if candidate.first_points is None and candidate.is_image:  # Pixels can be counted without intrinsics.
@@ -102,6 +110,8 @@ def _read(candidate: Candidate, reader: ScanReader, decoded: Any, stamp: float) 
         return str(error)
     if candidate.first_points is None:
         candidate.first_points = len(scan.points)
+    if scan.frame != candidate.frame:
+        return "its messages do not agree on their frame; pass --sensor-frame"
     candidate.sizes.append(len(scan.points))
     kept = np.random.default_rng(0).permutation(len(scan.points))[:_KEPT_POINTS]
     delays = None if scan.delays is None else scan.delays[kept]
@@ -109,9 +119,9 @@ def _read(candidate: Candidate, reader: ScanReader, decoded: Any, stamp: float) 
     return None
 
 
-def _why_not_depth(candidate: Candidate, image: Any) -> str | None:
-    encoding, words = encoding_of(image), words_of(candidate.topic)
-    if candidate.named:
+def _why_not_depth(candidate: Candidate, encoding: str) -> str | None:
+    words = words_of(candidate.topic)
+    if candidate.named or not candidate.is_image:
         return None
     if not can_be_depth(encoding):
         return f"its encoding, {encoding}, is not depth"

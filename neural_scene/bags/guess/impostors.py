@@ -1,5 +1,6 @@
 """Topics that look like sensors and are not: maps, and second copies of one sensor."""
 
+import re
 from itertools import pairwise
 
 import numpy as np
@@ -14,6 +15,8 @@ from neural_scene.sensors.transforms import inverted, moved
 
 _MAP_WORDS = {"map", "octomap", "costmap", "gridmap", "submap", "surround", "elevation", "accumulated"}
 _MAP_WORDS |= {"tsdf", "esdf", "reconstruction", "trajectory", "globalmap", "localmap"}
+_PROCESSING_WORDS = {"compressed", "depth", "deskewed", "undistorted", "registered", "body", "base"}
+_PROCESSING_WORDS |= {"self", "filtered", "downsampled", "throttled", "throttle"}
 _SLOWEST_SENSOR = 0.75  # seconds between messages
 _SAME_HOUSING = 0.07  # metres: depth and colour lenses of one camera lie this close
 _SAME_SURFACE = 0.05
@@ -85,7 +88,7 @@ def _rank(candidate: Candidate, rig: Rig) -> tuple[float, ...]:
 
 
 def _same_sensor(a: Candidate, b: Candidate, rig: Rig) -> bool:
-    if a.topic.startswith(f"{b.topic}/compressed") or b.topic.startswith(f"{a.topic}/compressed"):
+    if _is_derived(a.topic, b.topic) or _is_derived(b.topic, a.topic):
         return True
     pairs = [(x, y) for x in a.scans for y in b.scans if len(x.points) and len(y.points)]
     if not pairs:
@@ -107,6 +110,16 @@ def _same_sensor(a: Candidate, b: Candidate, rig: Rig) -> bool:
     common = len(ours & theirs)
     needed = 0.0 if x.frame == y.frame else 0.35
     return common > 0.8 * min(len(ours), len(theirs)) and common > needed * max(len(ours), len(theirs))
+
+
+def _is_derived(topic: str, source: str) -> bool:
+    """Whether a topic's name is another's with words of processing added, as in `/cloud_deskewed`."""
+    added = topic.removeprefix(source)
+    return (
+        added != topic
+        and bool(re.fullmatch(r"([_/][a-zA-Z]+)+", added))
+        and words_of(added) <= _PROCESSING_WORDS
+    )
 
 
 def _between(x: Scan, y: Scan, rig: Rig) -> np.ndarray | None:

@@ -1,5 +1,6 @@
 """What the start of a bag says about frames and their motion."""
 
+from collections import Counter
 from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -18,7 +19,7 @@ from neural_scene.sensors.transforms import Link, TransformBuffer
 
 # Seconds of tf to read if its names explain it, and if they do not. If nothing moves, all of it is read.
 _SHORT_LOOK, _LONG_LOOK = 10.0, 60.0
-_DENSE_MESSAGES = 4000
+_DENSE_BYTES = 300_000  # of each publisher are all read; the rest is sampled
 _SPARSE_STEP = 13
 _POSE_SAMPLES = 1000
 _NOT_THE_ROBOT = {
@@ -70,20 +71,19 @@ class Motion:
 def survey_motion(bag: Bag, settings: InputSettings, sensor_frames: Collection[str]) -> Motion:
     named = settings.tf_topics
     motion = Motion(topics_of(bag, Kind.TF) if named is None else [bag.find_topic(topic) for topic in named])
-    for topic in (
-        [bag.find_topic(settings.pose_topic)] if settings.pose_topic else _pose_topics(bag, settings)
-    ):
+    for topic in _pose_topics(bag, settings):
         with suppress(InputError):
-            if topic in topics_of(bag, *POSE_KINDS):
-                motion.pose_topics.append(_sample_poses(bag, topic, settings))
+            motion.pose_topics.append(_sample_poses(bag, topic, settings))
     tf_topics = [topic for topic in motion.tf_topics if topic in topics_of(bag, Kind.TF)]
     for message in bag.messages(filter(is_static_tf, tf_topics)):
         _add(motion, message, settings)
     has_other_poses = bool(motion.pose_topics or settings.pose_file or settings.fixed)
     start, next_check = inf, _SHORT_LOOK
-    for index, message in enumerate(bag.messages(topic for topic in tf_topics if not is_static_tf(topic))):
-        start = min(start, message.time)
-        if index < _DENSE_MESSAGES or index % _SPARSE_STEP == 0:
+    sizes: Counter[int] = Counter()  # Each publisher's messages have a size of their own, as a rule.
+    for message in bag.messages(topic for topic in tf_topics if not is_static_tf(topic)):
+        start, size = min(start, message.time), len(message.data)
+        sizes[size] += 1
+        if sizes[size] * size < _DENSE_BYTES or sizes[size] % _SPARSE_STEP == 0:
             _add(motion, message, settings)
         if message.time - start > next_check:
             has_poses = has_other_poses or any(travel(link) > 0 for link in motion.tree.links.values())
@@ -115,6 +115,8 @@ def _add(motion: Motion, message: Message, settings: InputSettings) -> None:
 
 
 def _pose_topics(bag: Bag, settings: InputSettings) -> list[str]:
+    if settings.pose_topic:
+        return list({bag.find_topic(settings.pose_topic)}.intersection(topics_of(bag, *POSE_KINDS)))
     ignored = set(map(plain_name, settings.ignore))
     return [
         topic

@@ -23,7 +23,7 @@ from neural_scene.bags.pose_file import read_pose_file
 from neural_scene.bags.reader import Bag
 from neural_scene.errors import InputError
 from neural_scene.sensors.rig import Rig
-from neural_scene.sensors.settings import EVERY_SENSOR, MAX_RATE, MAX_SENSORS, InputSettings
+from neural_scene.sensors.settings import EVERY_SENSOR, MAX_RATE, MAX_SENSORS, USUAL_TF_TOPICS, InputSettings
 
 
 @dataclass
@@ -160,13 +160,13 @@ def _resolved(bag: Bag, plan: Plan) -> InputSettings:
     rates = [1 / each.timing.interval for each in chosen if each.timing and each.timing.interval]
     # A lone sensor sets its own pace. Several are gathered at the pace of the quickest.
     rate = min(math.ceil(max(rates) - 0.02), MAX_RATE) if len(rates) > 1 else MAX_RATE
-    settings = plan.settings
+    settings, found_tf = plan.settings, tuple(plan.motion.tf_topics)
     return replace(
         settings,
         topics=tuple(each.topic for each in chosen),
         ignore=(),
         sensors={each.topic: each.settings for each in chosen},
-        tf_topics=tuple(plan.motion.tf_topics) or settings.tf_topics,
+        tf_topics=settings.tf_topics if set(found_tf) <= set(USUAL_TF_TOPICS) else found_tf,
         pose_type=bag.topics[bag.find_topic(settings.pose_topic)].type if settings.pose_topic else None,
         rate=settings.rate or float(max(rate, 1)),
     )
