@@ -6,7 +6,7 @@ model:
   learning_rate: 0.003
 data:
   folder: datasets/shipped  # generated if it is missing
-  starter: {trajectories: 1500, steps: 50, seed: 1}
+  starter: {trajectories: 2400, steps: 50, seed: 2}
   held_out_families: [paper_boxes, paper_parkour]
 validate_every: 100000  # only at the end
 trainer:

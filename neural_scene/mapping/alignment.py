@@ -1,5 +1,7 @@
 """Drift alignment: a continuous offset between the odometry and the map, so nothing is ever resampled."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from neural_scene.mapping.cloud import Cloud
@@ -13,10 +15,17 @@ _ROBUST_SCALES = (0.12, 0.08, 0.05, 0.03, 0.02, 0.02)  # metres, narrowing
 _SIDEWAYS_DAMPING, _VERTICAL_DAMPING = 2.0, 0.5
 _LEVEL = 0.95  # normals this upright say nothing about sideways drift; their lean is mostly noise
 _INLIER = 0.03
+_FACING_UP = 0.5
 _LARGE = 0.03  # corrections from this size on are applied at once
 _GRADUAL = np.array([0.2, 0.2, 0.8])
 _ALWAYS_PLAUSIBLE = np.array([0.005, 0.005, 0.02])  # metres an update
 _LEAST_JUMP, _GREATEST_JUMP = 0.06, 1.0
+
+
+class _Fit(NamedTuple):
+    shift: np.ndarray
+    inliers: int
+    on_ground: int  # the inliers that fix the height; walls fit at any
 
 
 class Aligner:
@@ -36,13 +45,13 @@ class Aligner:
         self._unchecked += step
         self._allowance += np.abs(step)
 
-        shift, inliers = _fit(evidence, cloud, to_window, boxes, np.zeros(3))
+        fit = _fit(evidence, cloud, to_window, boxes, np.zeros(3))
         if _LEAST_JUMP < abs(self._unchecked[2]) < _GREATEST_JUMP:
             # A jump can carry the points out of reach of their planes, so also try undoing it.
-            undone, undone_inliers = _fit(evidence, cloud, to_window, boxes, self._unchecked * (0, 0, -1))
-            if undone_inliers > 2 * inliers + _LEAST_MATCHES:
-                shift, inliers = undone, undone_inliers
-        if inliers < _LEAST_MATCHES:
+            undone = _fit(evidence, cloud, to_window, boxes, self._unchecked * (0, 0, -1))
+            if undone.on_ground > 2 * fit.on_ground + _LEAST_MATCHES:
+                fit = undone
+        if fit.inliers < _LEAST_MATCHES:
             self._unchecked[2] *= len(cloud.points) == 0  # New ground is no reason to doubt the odometry.
             return np.zeros(3)
 
@@ -50,40 +59,41 @@ class Aligner:
         limit = _ALWAYS_PLAUSIBLE + self._allowance
         self._allowance *= 0.6
         self._unchecked[:] = 0
-        gain = _GRADUAL + (1 - _GRADUAL) * np.minimum((shift / _LARGE) ** 2, 1)
-        return np.clip(gain * shift, -limit, limit)
+        gain = _GRADUAL + (1 - _GRADUAL) * np.minimum((fit.shift / _LARGE) ** 2, 1)
+        return np.clip(gain * fit.shift, -limit, limit)
 
 
 def _fit(
     evidence: Evidence, cloud: Cloud, to_window: np.ndarray, boxes: np.ndarray, guess: np.ndarray
-) -> tuple[np.ndarray, int]:
-    """Point-to-plane registration from a first guess. Returns the shift, and how many points then fit."""
-    shift, inliers = guess, 0
+) -> _Fit:
+    """Point-to-plane registration from a first guess."""
+    shift = guess
     for _ in range(3):
         moved = to_window.copy()
         moved[:, 3] += shift / FINE_VOXEL
-        step, inliers = _robust_translation(match_planes(evidence, cloud, moved, boxes))
+        matches = match_planes(evidence, cloud, moved, boxes)
+        step = _robust_translation(matches)
         shift = shift + step
         if np.abs(step).max() < _LARGE / 2:
             break
-    return shift, inliers
+    fitting = np.abs(matches[:, 3] + matches[:, :3] @ step) < _INLIER
+    return _Fit(shift, fitting.sum(), (np.abs(matches[fitting, 2]) > _FACING_UP).sum())
 
 
 @compiled
-def _robust_translation(matches: np.ndarray) -> tuple[np.ndarray, int]:
-    shift, inliers = np.zeros(3), 0
+def _robust_translation(matches: np.ndarray) -> np.ndarray:
+    shift = np.zeros(3)
     for scale in _ROBUST_SCALES:
         stiffness = np.diag(np.array([_SIDEWAYS_DAMPING, _SIDEWAYS_DAMPING, _VERTICAL_DAMPING]))
-        pull, inliers = np.zeros(3), 0
+        pull = np.zeros(3)
         for m in range(len(matches)):
             leans = abs(matches[m, 2]) < _LEVEL
             normal = (matches[m, 0] * leans, matches[m, 1] * leans, matches[m, 2])
             residual = matches[m, 3] + normal[0] * shift[0] + normal[1] * shift[1] + normal[2] * shift[2]
             weight = matches[m, 4] / (1 + (residual / scale) ** 2) ** 2
-            inliers += abs(residual) < _INLIER
             for row in range(3):
                 pull[row] -= weight * normal[row] * matches[m, 3]
                 for column in range(3):
                     stiffness[row, column] += weight * normal[row] * normal[column]
         shift = np.linalg.solve(stiffness, pull)
-    return shift, inliers
+    return shift

@@ -41,8 +41,11 @@ def decode_ground(predictions: np.ndarray, inputs: np.ndarray, voxel: float, qua
             ceiling = _ceiling(column, chances) * voxel
             for part in range(4):
                 total = _softmax_weights(column, GROUND + part, -np.inf, chances)
-                k = _quantile(chances, quantile * total)
+                k = _quantile(chances, total / 2)
                 height = _height(column, k, GROUND_OFFSET + part)
+                cautious = _quantile(chances, quantile * total) if quantile < 0.5 else k
+                if cautious < k - 1:  # The next voxel down is the same surface, seen from below.
+                    k, height = cautious, _height(column, cautious, GROUND_OFFSET + part)
                 spread = 2 * total * math.exp(2 * min(column[k, GROUND_LOG_SCALE], 1.0))
                 for other in range(GRID):
                     if chances[other] > 0:

@@ -13,14 +13,15 @@ from data_gen.config_files import suggestion
 from data_gen.corruptions import CorruptionSettings
 from data_gen.dataset import Dataset
 from data_gen.generate import generate
-from data_gen.settings import DatasetSettings
+from data_gen.settings import MESH_FAMILY, DatasetSettings
 from data_gen.terrain import FAMILIES
 from data_gen.trajectory import Trajectory
 from neural_scene.checks import checked_number
 from neural_scene.errors import InputError
 from neural_scene.training.rollouts import Rollouts
 
-_VALIDATION_EVERY = 20  # by index, so the split holds when a dataset grows
+_VALIDATION_EVERY = 19  # by index, so the split holds as a dataset grows; prime, as families take turns
+_FAMILIES = (*FAMILIES, MESH_FAMILY)
 _MOST_WORKERS = 12
 _STARTER = DatasetSettings(trajectories=200, steps=50)
 _log = logging.getLogger("lightning.pytorch")
@@ -58,6 +59,10 @@ class SceneData(lightning.LightningDataModule):
         checked_number(workers or 0, "data.workers", 0, 256)
         self.folder, self.starter, self.corruptions = Path(folder).expanduser(), starter, corruptions
         self.held_out_families = held_out_families or []
+        for name in set(self.held_out_families) - set(_FAMILIES):
+            raise InputError(
+                f"data.held_out_families: unknown family {name!r}; {suggestion(name, _FAMILIES)}"
+            )
         self.batch_size, self.streams, self.longest_rollout = batch_size, streams, longest_rollout
         self.workers = workers
 
@@ -99,9 +104,6 @@ class SceneData(lightning.LightningDataModule):
 
 def split(families: list[str], held_out: list[str]) -> tuple[list[int], dict[str, list[int]]]:
     """The indices to train on, and those of the validation sets `worlds` and `families`."""
-    for name in held_out:
-        if name not in FAMILIES and name not in families:
-            raise InputError(f"data.held_out_families: unknown family {name!r}; {suggestion(name, FAMILIES)}")
     usual = [index for index, family in enumerate(families) if family not in held_out]
     if len(usual) < 2:
         raise InputError(

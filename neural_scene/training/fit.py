@@ -1,6 +1,7 @@
 """One training run, configured through `LightningCLI`."""
 
 import argparse
+import contextlib
 import ctypes
 import json
 import logging
@@ -8,6 +9,7 @@ import os
 import platform
 import re
 import warnings
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -33,6 +35,15 @@ _TRAINER_DEFAULTS = {
     "enable_model_summary": False,
     "use_distributed_sampler": False,
 }
+_HARMLESS_WARNINGS = (
+    "LightningCLI's args",
+    ".* does not have many workers",
+    "Experiment logs directory",
+    "You're resuming from",
+    "Checkpoint directory .* exists",
+    ".*LeafSpec",
+    "(?s).*(JsonargparseDeprecationWarning|deprecated in v4)",  # Lightning's own calls
+)
 _log = logging.getLogger("lightning.pytorch")
 
 
@@ -40,9 +51,7 @@ def fit(arguments: list[str]) -> Path:
     """Train as `lightning fit` would with these arguments. Returns the run's folder."""
     _keep_freed_memory()
     with warnings.catch_warnings():
-        for harmless in ("LightningCLI's args", ".* does not have many workers", "Experiment logs directory"):
-            warnings.filterwarnings("ignore", harmless)
-        for harmless in ("You're resuming from", "Checkpoint directory .* exists", ".*LeafSpec"):
+        for harmless in _HARMLESS_WARNINGS:
             warnings.filterwarnings("ignore", harmless)
         try:
             cli = _Cli(
@@ -53,7 +62,7 @@ def fit(arguments: list[str]) -> Path:
                 save_config_callback=None,
                 seed_everything_default=0,
                 auto_configure_optimizers=False,
-                trainer_defaults=_TRAINER_DEFAULTS,
+                trainer_defaults=dict(_TRAINER_DEFAULTS),
                 parser_kwargs={"prog": "lightning fit", "exit_on_error": False},
             )
         except (argparse.ArgumentError, MisconfigurationException, ValueError, TypeError) as error:
@@ -91,8 +100,9 @@ class _Cli(LightningCLI):
             config.model.start_from = str(self.resume_from)
 
     def instantiate_trainer(self, **kwargs: Any) -> Any:
-        # Checking the settings first, on a trainer that is thrown away, leaves no folder behind a mistake.
-        super().instantiate_trainer(logger=False, enable_checkpointing=False)
+        # Trying the settings first, on a trainer that is thrown away, leaves no run behind a mistake.
+        with _quiet():
+            super().instantiate_trainer(logger=False, enable_checkpointing=False)
         inherited = os.environ.get(_RUN_VARIABLE) if "LOCAL_RANK" in os.environ else None
         self.run = self.resume_from or (Path(inherited) if inherited else new_run(Path(self.config.output)))
         os.environ[_RUN_VARIABLE] = str(self.run)
@@ -107,11 +117,15 @@ class _Cli(LightningCLI):
                 enable_version_counter=False,
             ),
         ]
-        return super().instantiate_trainer(logger=_loggers(self.run))
+        with _quiet():
+            return super().instantiate_trainer(logger=_loggers(self.run))
 
     def train(self) -> Path:
         if self.trainer.is_global_zero and self.resume_from is None:
             (self.run / "config.yaml").write_text(self.parser.dump(self.config), encoding="utf-8")
+        _log.info(
+            "Training on %s (%s) into %s", self.trainer.strategy.root_device, self.trainer.precision, self.run
+        )
         state = self.resume_from and _checked_state(self.resume_from / RESUME_FILE)
         self.trainer.fit(self.model, datamodule=self.datamodule, ckpt_path=state, weights_only=True)
         self.trainer.save_checkpoint(self.run / RESUME_FILE, weights_only=False)
@@ -119,6 +133,16 @@ class _Cli(LightningCLI):
             "Done. Use SceneModel(checkpoint=%r), or replay --checkpoint.", str(self.run / "checkpoint")
         )
         return self.run
+
+
+@contextlib.contextmanager
+def _quiet() -> Iterator[None]:
+    """Lightning greets each new trainer with a list of absent hardware, and advertisements."""
+    logging.disable(logging.INFO)
+    try:
+        yield
+    finally:
+        logging.disable(logging.NOTSET)
 
 
 def _checked_state(path: Path) -> Path:
@@ -150,7 +174,9 @@ def _best_precision(accelerator: str) -> str:
 
 
 def _one_line(message: str) -> str:
-    return " ".join(message.split())
+    line = " ".join(message.split())
+    verbose = re.fullmatch(r'.*key "([\w.]+)": Does not validate .* Given value: (.*)', line)
+    return f"{verbose[1]} cannot be {verbose[2]}; see `lightning fit --help`" if verbose else line
 
 
 def _keep_freed_memory() -> None:

@@ -1,0 +1,258 @@
+"""Staged situations that mappers get wrong. Each is measured for every rig, and has a limit to stay under."""
+
+import argparse
+import dataclasses
+from collections.abc import Callable
+
+import numpy as np
+
+from eval.boxworld import FLOOR, RIGS, Box, Walker, patch
+from neural_scene import SceneModel
+
+Check = Callable[[Walker], float]
+CHECKS: dict[str, tuple[Check, float]] = {}
+_NOTHING = np.empty((0, 3))
+
+
+def _check(limit: float) -> Callable[[Check], Check]:
+    def register(function: Check) -> Check:
+        CHECKS[function.__name__] = function, limit
+        return function
+
+    return register
+
+
+def _error_cm(walker: Walker, xy: np.ndarray, truth: float | np.ndarray) -> float:
+    """The 95th percentile of the height error."""
+    return 100 * float(np.percentile(np.abs(walker.heights(xy) - truth), 95))
+
+
+def _floor_until(x: float) -> Box:
+    return (*FLOOR[:3], x, *FLOOR[4:])
+
+
+@_check(limit=1)
+def floor_past_cliff_percent(walker: Walker) -> float:
+    walker.boxes = [_floor_until(3.5)]
+    walker.walk_to(2.9)
+    return 100 * float((walker.heights(patch((3.56, 4.3), (-0.5, 0.5))) > -0.2).mean())
+
+
+@_check(limit=1)
+def floor_in_gap_percent(walker: Walker) -> float:
+    walker.boxes = [_floor_until(2.0), (2.25, *FLOOR[1:])]
+    walker.walk_to(1.45)
+    return 100 * float((walker.heights(patch((2.05, 2.2), (-0.4, 0.4))) > -0.2).mean())
+
+
+@_check(limit=3)
+def black_floor_cm(walker: Walker) -> float:
+    walker.walk_to(1.5)
+    for _ in range(20):
+        points, origins = walker.measure()
+        kept = (np.abs(points[:, :2]) > (1.3, 0.6)).any(1)
+        walker.feed(points[kept], origins[kept])
+    return _error_cm(walker, walker.scan(), 0)
+
+
+@_check(limit=3)
+def wet_floor_cm(walker: Walker) -> float:
+    walker.walk_to(1.5)
+    for _ in range(20):
+        points, origins = walker.measure()
+        wet = (np.abs(points[:, :2] - (0.8, 0)) < 0.35).all(1)
+        points[wet] += 1.5 * (points[wet] - origins[wet])
+        walker.feed(points, origins)
+    return _error_cm(walker, walker.scan(), 0)
+
+
+@_check(limit=5)
+def arrived_obstacle_cm(walker: Walker) -> float:
+    walker.walk_to(1.0)
+    walker.stand(8)
+    walker.boxes.append((1.75, -0.25, 0, 2.15, 0.25, 0.2))
+    walker.stand(3)
+    return _error_cm(walker, patch((1.82, 1.95), (-0.18, 0.18)), 0.2)
+
+
+@_check(limit=5)
+def removed_obstacle_cm(walker: Walker) -> float:
+    walker.boxes.append((1.75, -0.25, 0, 2.15, 0.25, 0.2))
+    walker.walk_to(1.0)
+    walker.stand(8)
+    walker.boxes.pop()
+    walker.stand(8)
+    return _error_cm(walker, patch((1.7, 2.2), (-0.3, 0.3)), 0)
+
+
+@_check(limit=2)
+def vertical_drift_cm(walker: Walker) -> float:
+    for step in range(30):
+        walker.x, walker.to_odometry[2, 3] = 0.08 * step, walker.to_odometry[2, 3] + 0.005
+        walker.stand(1)
+    return _error_cm(walker, walker.scan(), 0)
+
+
+@_check(limit=2)
+def vertical_jump_cm(walker: Walker) -> float:
+    walker.walk_to(2.0)
+    walker.to_odometry[2, 3] += 0.1
+    walker.walk_to(2.32)
+    return _error_cm(walker, walker.scan(), 0)
+
+
+@_check(limit=2)
+def sideways_jump_cm(walker: Walker) -> float:
+    walker.boxes.append((2.2, -3, 0, 2.6, 3, 1))
+    before = walker.walk_to(1.0).health.drift
+    forwards = walker.to_odometry[:3, 0]
+    walker.to_odometry[:3, 3] += 0.1 * forwards
+    return 100 * abs((walker.stand(5).health.drift - before) @ forwards + 0.1)
+
+
+@_check(limit=1)
+def tilted_sensor_cost_cm(walker: Walker) -> float:
+    errors = []
+    for degrees in (0, 2):
+        tilted = dataclasses.replace(walker, mounting_error=degrees)
+        tilted.walk_to(2.5)
+        errors.append(np.abs(tilted.heights(tilted.scan())).mean())
+    return 100 * float(errors[1] - errors[0])
+
+
+def _change_cm(walker: Walker, wait: Callable[[], object]) -> float:
+    walker.boxes.append((1.2, 0.25, 0, 1.7, 0.8, 0.15))
+    walker.walk_to(1.8)
+    before = walker.heights(walker.scan())
+    wait()
+    return _error_cm(walker, walker.scan(), before)
+
+
+@_check(limit=2)
+def standing_still_change_cm(walker: Walker) -> float:
+    return _change_cm(walker, lambda: walker.stand(300))
+
+
+@_check(limit=2)
+def blackout_change_cm(walker: Walker) -> float:
+    return _change_cm(walker, lambda: [walker.feed(_NOTHING, None) for _ in range(60)])
+
+
+def _walk_under_table(walker: Walker) -> float:
+    """Returns the height of its underside."""
+    underside = walker.rig.height + 0.17
+    walker.boxes.append((2.2, -0.7, underside, 3.2, 0.7, underside + 0.06))
+    walker.boxes += [(x, y, 0, x + 0.06, y + 0.06, underside) for x in (2.2, 3.14) for y in (-0.7, 0.64)]
+    walker.walk_to(2.6)
+    return underside
+
+
+@_check(limit=3)
+def floor_under_table_cm(walker: Walker) -> float:
+    _walk_under_table(walker)
+    return _error_cm(walker, walker.scan(), 0)
+
+
+@_check(limit=5)
+def ceiling_under_table_cm(walker: Walker) -> float:
+    underside = _walk_under_table(walker)
+    ceiling = walker.scene.elevation_map().ceiling[40:51, 40:51] - walker.to_odometry[2, 3]
+    return 100 * float(np.median(np.abs(ceiling - underside)))
+
+
+@_check(limit=10)
+def hidden_box_top_cm(walker: Walker) -> float:
+    walker.boxes.append((3.0, -0.6, 0, 4.2, 0.6, 1))
+    walker.walk_to(2.2)
+    return _error_cm(walker, patch((3.08, 3.4), (-0.4, 0.4)), 1)
+
+
+def _stairs_cm(walker: Walker, rise: float) -> float:
+    start, tread = 1.5, 0.3
+    walker.boxes = [_floor_until(start)]
+    walker.boxes += [
+        (start + n * tread, -1, -3, start + (n + 1) * tread, 1, (n + 1) * rise) for n in range(12)
+    ]
+    for walker.x in np.arange(0, 2.6, 0.07):
+        walker.z = walker.rig.height + rise * max((walker.x - start) / tread + 0.5, 0) + 0.05
+        walker.stand(1)
+    xy = walker.scan()
+    steps, within = np.divmod(xy[:, 0] - start, tread)
+    clear = (within > 0.04) & (within < tread - 0.04)
+    return _error_cm(walker, xy[clear], (steps[clear] + 1) * rise)
+
+
+@_check(limit=2)
+def stairs_up_cm(walker: Walker) -> float:
+    return _stairs_cm(walker, 0.15)
+
+
+@_check(limit=2)
+def stairs_down_cm(walker: Walker) -> float:
+    return _stairs_cm(walker, -0.15)
+
+
+@_check(limit=10)
+def pole_missing_percent(walker: Walker) -> float:
+    walker.boxes.append((2.0, 0.3, 0, 2.04, 0.34, 1))
+    walker.walk_to(1.3)
+    axis = np.linspace((2.02, 0.32, 0.1), (2.02, 0.32, 0.35), 10)
+    return 100 * float((np.linalg.norm(walker.points() - axis[:, None], axis=2).min(1) > 0.07).mean())
+
+
+@_check(limit=4)
+def leg_bumps_cm(walker: Walker) -> float:
+    world, worst = walker.boxes, 0.0
+    for step in range(30):
+        walker.x = 0.06 * step
+        front = walker.x + 0.42 + 0.1 * np.sin(1.9 * step)
+        walker.boxes = world + [
+            (front - 0.02, y, 0.03, front + 0.02, y + 0.04, walker.z - 0.1) for y in (-0.25, 0.21)
+        ]
+        walker.stand(1)
+        worst = max(worst, float(walker.heights(walker.scan()).max()) * (step >= 20))
+    return 100 * worst
+
+
+@_check(limit=3)
+def first_update_cm(walker: Walker) -> float:
+    walker.z = walker.rng.uniform(0.3, 0.8)
+    walker.stand(1)
+    return 100 * float(np.abs(walker.heights(walker.scan())).max())
+
+
+def _difference_cm(walker: Walker, other: Callable[[], Walker]) -> float:
+    walker.boxes += [(1.6, 0.2, 0, 2.3, 0.9, 0.2), (2.4, -1, 0, 4, 1, 0.12)]
+    walker.walk_to(2.0)
+    heights, changed = walker.heights(walker.scan()), other()
+    changed.walk_to(2.0)
+    return _error_cm(changed, changed.scan(), heights)
+
+
+@_check(limit=2)
+def dense_cloud_change_cm(walker: Walker) -> float:
+    return _difference_cm(walker, lambda: dataclasses.replace(walker, x=0, density=16))
+
+
+@_check(limit=2)
+def no_origins_change_cm(walker: Walker) -> float:
+    return _difference_cm(walker, lambda: dataclasses.replace(walker, x=0, with_origins=False))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("checks", nargs="*", help="all by default")
+    parser.add_argument("--checkpoint", help="the shipped one by default")
+    parser.add_argument("--seeds", type=int, default=2)
+    args = parser.parse_args()
+    model = SceneModel(checkpoint=args.checkpoint)
+    print(f"| Worst of {args.seeds} seeds | limit | {' | '.join(RIGS)} |\n{'| --- ' * (len(RIGS) + 2)}|")
+    for name in args.checks or CHECKS:
+        check, limit = CHECKS[name]
+        values = [max(check(Walker(model, rig, seed)) for seed in range(args.seeds)) for rig in RIGS.values()]
+        cells = [f"{value:.1f}" if value <= limit else f"**{value:.1f}**" for value in values]
+        print(f"| `{name}` | {limit} | {' | '.join(cells)} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()

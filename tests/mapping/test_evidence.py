@@ -1,0 +1,118 @@
+import numpy as np
+import pytest
+
+from neural_scene.checks import checked_frame
+from neural_scene.mapping import features
+from neural_scene.mapping.directions import no_directions, sensors_by_origin
+from neural_scene.mapping.lattice import COARSE_VOXEL, FINE_VOXEL, GRID, Placement, overlap
+from neural_scene.mapping.mapper import Mapper
+
+SENSOR = (0.0, 0.0, 0.0)
+
+
+class Probe:
+    """Reads the fine input at a point of the odometry frame."""
+
+    def __init__(self, **options):
+        self.mapper = Mapper(**{"align": False, **options})
+        self.coarse, self.fine = features.empty_features()
+
+    def add(self, points, base=(0, 0, 0), times=1, origins=SENSOR, sensor_ids=None):
+        pose = np.eye(4)
+        pose[:3, 3] = base
+        points = np.array(points, float).reshape(-1, 3)
+        for _ in range(times):
+            usable = self.mapper.update(*checked_frame(points, pose, origins, sensor_ids))
+        self.mapper.fill_features(self.coarse, self.fine)
+        return usable
+
+    def at(self, point):
+        return self.fine[tuple(((point - self.mapper.placement.fine_corner) // FINE_VOXEL).astype(int))]
+
+    def centroids(self, grid, corner, voxel):
+        measured = grid[..., features.MEASURED] > 0
+        within = 0.5 + grid[measured][:, features.CENTROID : features.CENTROID + 3] / 2
+        return corner + (np.argwhere(measured) + within) * voxel
+
+
+def test_both_grids_hold_the_centroid_of_a_voxels_points():
+    probe = Probe()
+    probe.add([(0.50, 0.25, -0.50), (0.51, 0.26, -0.48)])
+    placement = probe.mapper.placement
+    for grid in (
+        (probe.fine, placement.fine_corner, FINE_VOXEL),
+        (probe.coarse, placement.coarse_corner, COARSE_VOXEL),
+    ):
+        np.testing.assert_allclose(probe.centroids(*grid), [(0.505, 0.255, -0.49)], atol=1e-6)
+
+
+def test_density_does_not_change_the_evidence():
+    sparse, dense = Probe(), Probe()
+    sparse.add([(0.8, 0.1, -0.5)])
+    dense.add([(0.8, 0.1, -0.5)] * 50)
+    np.testing.assert_allclose(sparse.fine, dense.fine, atol=1e-5)
+
+
+def test_invalid_points_and_those_in_a_body_box_are_dropped():
+    probe = Probe(body_boxes=((-0.4, -0.2, -0.3, 0.4, 0.2, 0.1),))
+    bad = [(np.nan, 0, 1), (np.inf, 0, 1), (0, 0, 0), (0.5, 0, 0), (0.3, 0.1, -0.2)]
+    assert probe.add([*bad, (0.7, 0, -0.5)], origins=(0.5, 0, 0)) == 1
+    assert probe.fine[..., features.MEASURED].sum() == 1
+
+
+@pytest.mark.parametrize(("height", "survives"), [(0.02, True), (-0.02, False)])
+def test_only_rays_below_a_centroid_wear_it_away(height, survives):
+    probe, surface = Probe(), np.array([0.5, 0, 0])
+    probe.add([surface], times=10)
+    probe.add([(1.5, 0, height)], times=5, origins=(0, 0, height))
+    assert probe.at(surface)[features.MEASURED] == survives
+    assert probe.at(surface)[features.PASSES] > 0
+
+
+def test_returns_beyond_the_window_still_mark_free_space():
+    probe = Probe()
+    probe.add([(30.0, 0, 0)])
+    assert probe.at(np.array([0.8, 0, 0]))[features.PASSES] > 0
+    assert not probe.coarse[..., features.MEASURED].any()
+
+
+def test_evidence_stays_within_the_window_and_never_wraps_around():
+    probe, point = Probe(), np.array([0.5, 0, -0.5])
+    probe.add([point])
+    probe.add([], base=(3.5, 0, 0))
+    probe.add([], times=300)
+    assert probe.at(point)[features.MEASURED] == 1
+    assert probe.at(point)[features.HIT] == 0
+    probe.add([], base=(8, 0, 0))
+    assert not probe.coarse[..., features.MEASURED].any()
+
+
+@pytest.mark.parametrize(("still_reporting", "silent"), [(0, True), (1, False)])
+def test_a_direction_falls_silent_unless_its_whole_sensor_is_absent(still_reporting, silent):
+    probe, ahead, aside = Probe(), (1.6, 0, -0.8), (0, 1.0, -0.5)
+    probe.add([ahead, aside], times=8, sensor_ids=np.array([0, still_reporting]))
+    probe.add([aside], times=3, sensor_ids=still_reporting)
+    assert probe.fine[..., features.SILENCE].any() == silent
+
+
+def test_any_number_of_origins_maps_to_sixteen_sensors():
+    origins = np.random.default_rng(0).uniform(-1, 1, (500, 3)).astype(np.float32)
+    positions = no_directions().positions
+    sensors = sensors_by_origin(positions, origins)
+    assert list(sensors[:16]) == list(range(16))
+    assert sensors.max() == 15
+    assert list(sensors_by_origin(positions, origins[[3, 1]] + np.float32(0.005))) == [3, 1]
+
+
+def test_the_fine_grid_is_centred_25_cm_below_the_base():
+    base = np.array([500_000.3, -5_000_000.7, 12.4])
+    centre = Placement.around(base, np.array([0.1, 0.2, 0.3])).fine_corner + 1
+    assert np.abs(centre - (base - (0, 0, 0.25))).max() <= COARSE_VOXEL / 2
+
+
+def test_overlap_pairs_voxels_that_cover_the_same_space():
+    index = np.moveaxis(np.indices((GRID,) * 3), 0, -1)
+    new, old = overlap(np.array([3, -2, 0]))
+    np.testing.assert_array_equal(index[new] + (3, -2, 0), index[old])
+    assert index[new].shape == (29, 30, 32, 3)
+    assert index[overlap(np.array([99, 0, 0]))[0]].size == 0

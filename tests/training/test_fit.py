@@ -1,0 +1,174 @@
+import csv
+import os
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+
+from neural_scene import SceneModel
+from neural_scene.cli import main
+from neural_scene.networks.checkpoint import SHIPPED, load_checkpoint, weights_id
+from neural_scene.networks.unet import to_patches
+from neural_scene.training.data import split
+
+LIGHTNING = str(Path(sys.executable).with_name("lightning"))
+SMALL = ["--model.architecture.widths", "[8, 8, 8, 8]"]
+
+
+def fit(config, *options):
+    assert main(["fit", "-c", f"configs/{config}.yaml", *map(str, options)]) == 0
+
+
+def logged(run, name):
+    with (run / "metrics.csv").open() as file:
+        return [float(row[name]) for row in csv.DictReader(file) if row.get(name)]
+
+
+def maps_a_floor(checkpoint):
+    floor = np.mgrid[-1:1:0.03, -1:1:0.03, -0.5:0].reshape(3, -1).T
+    scene = SceneModel(checkpoint=checkpoint).update(floor, np.eye(4))
+    return np.isfinite(scene.height_scan()).all() and scene.fine.occupancy.shape == (32, 32, 32)
+
+
+def test_training_lowers_the_loss_and_logs_validation(quick, tmp_path):
+    held_out = ["--data.held_out_families", "[flat]", "--validation_trajectories", 1]
+    fit("coarse", *quick, *SMALL, *held_out, "--trainer.max_steps", 120, "--model.learning_rate", 0.01)
+    run = tmp_path / "runs" / "version_0"
+    losses = logged(run, "train/loss")
+    assert np.mean(losses[-25:]) < 0.75 * np.mean(losses[:25])
+    for group in ("worlds", "families"):
+        for metric in ("precision", "recall", "f1", "scan_cm", "false_floor"):
+            assert len(logged(run, f"{group}/{metric}")) == 1
+        assert (run / "pictures" / f"{group}_0000120.png").exists()
+    assert list(run.glob("events.out.tfevents*"))
+
+
+def test_the_refiner_goes_on_from_the_newest_coarse_run(quick, tmp_path):
+    runs, shipped = tmp_path / "runs", weights_id(load_checkpoint())
+    fit("coarse", *quick, *SMALL)
+    fit("refiner", *quick, "--model.start_from", runs)
+    coarse, both = (load_checkpoint(runs / f"version_{number}") for number in (0, 1))
+    assert coarse.refiner is None
+    assert both.refiner is not None
+    assert both.architecture == coarse.architecture
+    assert maps_a_floor(runs / "version_0" / "checkpoint")
+    assert maps_a_floor(runs / "version_1" / "checkpoint")
+    assert weights_id(load_checkpoint()) == shipped
+
+
+def test_a_missing_dataset_is_generated_anywhere(quick, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    fit(
+        "refiner", *quick, "--data.folder", "new", "--data.starter.trajectories", 2, "--data.starter.steps", 3
+    )
+    assert (tmp_path / "new" / "dataset.json").exists()
+    assert maps_a_floor(tmp_path / "runs" / "version_0")
+
+
+def test_the_papers_design_sees_no_evidence_and_has_its_bottleneck(quick, tmp_path):
+    fit("paper", *quick)
+    coarse = load_checkpoint(tmp_path / "runs" / "version_0").coarse
+    grid = torch.rand(1, 32, 32, 32, 24, generator=torch.Generator().manual_seed(0))
+    other_evidence = grid.clone()
+    other_evidence[..., 6:20] = 0
+    assert torch.equal(coarse(grid)[0], coarse(other_evidence)[0])
+    levels = coarse.unet.encode(coarse.stem(to_patches(grid)))
+    assert levels[-1].shape == (1, 2, 2, 2, 64)
+    assert torch.equal(coarse.unet.decode(levels), coarse.unet.decode(levels[-1:]))
+    assert maps_a_floor(tmp_path / "runs" / "version_0")
+
+
+def test_mixed_precision_with_a_loader_process(quick, tmp_path):
+    fit(
+        "refiner",
+        *quick,
+        *SMALL,
+        "--model.start_from",
+        "[]",
+        "--trainer.precision",
+        "bf16-mixed",
+        "--data.workers",
+        1,
+    )
+    assert np.isfinite(logged(tmp_path / "runs" / "version_0", "train/loss")).sum() == 2
+
+
+def test_a_time_limit_ends_the_run_with_a_checkpoint(quick, tmp_path):
+    fit("coarse", *quick, *SMALL, "--trainer.max_steps", -1, "--trainer.max_time", "00:00:00:02")
+    assert maps_a_floor(tmp_path / "runs" / "version_0")
+
+
+def test_a_killed_run_resumes(quick, tmp_path):
+    run = tmp_path / "runs" / "version_0"
+    options = [*quick, *SMALL, "--save_every", "3"]
+    command = [LIGHTNING, "fit", "-c", "configs/coarse.yaml", *options, "--trainer.max_steps", "100000"]
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
+        while process.poll() is None and not (run / "last.ckpt").exists():
+            time.sleep(0.1)
+        process.kill()
+    assert process.returncode == -signal.SIGKILL
+    reached = torch.load(run / "last.ckpt", weights_only=True)["global_step"]
+    fit("coarse", *options, "--resume", "--trainer.max_steps", reached + 2)
+    assert logged(run, "step") == [reached, reached + 1]
+    assert [path.name for path in run.parent.iterdir()] == ["version_0"]
+
+
+def test_two_processes_train_one_run(quick, tmp_path):
+    ddp = ["--trainer.accelerator", "cpu", "--trainer.devices", "2", "--trainer.strategy", "ddp"]
+    options = [*quick, *SMALL, *ddp, "--model.start_from", "[]", "--validation_trajectories", "1"]
+    result = subprocess.run(
+        [LIGHTNING, "fit", "-c", "configs/refiner.yaml", *options],
+        capture_output=True,
+        text=True,
+        env={**os.environ, "GLOO_SOCKET_IFNAME": "lo", "MASTER_ADDR": "127.0.0.1"},
+    )
+    assert result.returncode == 0, result.stderr
+    assert "Starting with 2 processes" in result.stdout + result.stderr
+    (run,) = (tmp_path / "runs").iterdir()
+    assert maps_a_floor(run)
+
+
+@pytest.mark.parametrize(
+    ("text", "named"),
+    [
+        ("modle: {stage: coarse}", "modle"),
+        ("model: {learning_rat: 0.1}", "learning_rat"),
+        ("model: {learning_rate: -1}", "learning_rate"),
+        ("model: {stage: fine}", "stage"),
+        ("model: {architecture: {widths: [8, 8, 8, 0]}}", "widths"),
+        ("model: {start_from: nowhere}", "start_from"),
+        ("data: {batch_size: 0}", "batch_size"),
+        ("data: {batch_size: four}", "batch_size"),
+        ("data: {held_out_families: [stars]}", "stars"),
+        ("data: {corruptions: {legs_share: 2}}", "legs_share"),
+        ("data: {starter: {step: 2}}", "step"),
+        ("trainer: {max_step: 2}", "max_step"),
+        ("trainer: {max_steps: 0}", "max_steps"),
+        ("trainer: {max_time: soon}", "max_time"),
+        ("trainer: {precision: 12}", "precision"),
+        ("trainer: {accelerator: abacus}", "accelerator"),
+        (f"output: '{SHIPPED}'", "shipped weights"),
+    ],
+)
+def test_a_mistake_in_a_config_gets_one_line_and_leaves_no_run(quick, tmp_path, capsys, text, named):
+    (tmp_path / "mine.yaml").write_text(text)
+    assert main(["fit", "-c", "configs/coarse.yaml", *quick, "-c", str(tmp_path / "mine.yaml")]) == 1
+    error = capsys.readouterr().err
+    line = error[error.index("error: ") :].strip()
+    assert named in line
+    assert "\n" not in line
+    assert len(line) < 300
+    assert not (tmp_path / "runs").exists()
+
+
+def test_validation_worlds_are_never_trained_on():
+    families = ["stairs", "flat", "rough"] * 30
+    training, validation = split(families, ["rough"])
+    assert sorted([*training, *validation["worlds"], *validation["families"]]) == list(range(90))
+    assert {families[index] for index in validation["families"]} == {"rough"}
+    assert "rough" not in {families[index] for index in training}
