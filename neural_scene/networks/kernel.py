@@ -8,11 +8,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from llvmlite import ir
-from numba import types
+from numba import extending, types
 from numba.core.cgutils import get_or_insert_function
-from numba.extending import intrinsic, models, register_model
+from numba.extending import models, register_model
 
 from neural_scene.mapping.compiled import compiled, inlined
+
+intrinsic: Any = extending.intrinsic  # Its stubs do not know that callers leave out the first argument.
 
 ROWS, LANES = 6, 16
 _VECTOR = ir.VectorType(ir.FloatType(), LANES)
