@@ -33,9 +33,9 @@ _FAULTS = CorruptionSettings.only(
 def demo(folder: Path, *, force: bool = False, progress: bool = True) -> dict[str, Any]:
     """Write the walk's bag and its run to `folder`, and return the run's report."""
     RunWriter(folder, force=force).close()  # Refuses an earlier run before anything is written.
-    rng = np.random.default_rng(0)
+    for_rays, for_faults = np.random.default_rng(0).spawn(2)
     with new_file(folder / BAG_FILE, force=force) as draft:
-        _record(draft, _simulate(course(), load_robot("anymal"), rng), rng)
+        _record(draft, _simulate(course(), load_robot("anymal"), for_rays), for_faults)
     return replay(folder / BAG_FILE, folder, force=force, progress=progress)
 
 
@@ -48,8 +48,8 @@ def unused_folder(first: Path) -> Path:
 def course() -> World:
     """The terrain and the route: the floor is at z = 0, and the gap from x = 6.0 to 6.4."""
     floor = [box((-8, 6.0), (-8, 8), (-4, 0)), box((6.4, 16), (-8, 8), (-4, 0))]
-    stairs = [box((3.0 + 0.32 * step, 6.0), (-0.75, 0.75), (0, 0.15 * (step + 1))) for step in range(4)]
-    descent = [box((6.4, 8.6 - 0.45 * step), (-0.75, 0.75), (0, 0.2 * (step + 1))) for step in range(3)]
+    stairs = [box((3.0 + 0.32 * step, 6.0), (-8, 8), (0, 0.15 * (step + 1))) for step in range(4)]
+    descent = [box((6.4, 8.6 - 0.45 * step), (-8, 8), (0, 0.2 * (step + 1))) for step in range(3)]
     legs = [placed(cylinder(0.035, (0, 0.75)), (x, y, 0)) for x in (1.35, 2.45) for y in (0.8, 1.45)]
     table = [box((1.25, 2.55), (0.7, 1.55), (0.72, 0.78)), *legs]
     crate = placed(centred_box(0.7, 0.55, (0, 0.4)), (1.7, -1.05, 0), yaw=0.15)

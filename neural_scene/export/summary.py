@@ -127,10 +127,7 @@ def _draw_walk(figure: Figure, walk: _Clouds, path: np.ndarray, shown: RunFrame,
     cameras = [Camera.framing(outline, _shape(box), heading, views.PITCH) for heading in headings.ravel()]
     camera = max(cameras, key=lambda camera: camera.pixels_per_metre)
     cubes = [Cubes(points, scale.colours(points), size) for size, points in walk.items()]
-    axes = _show(figure, box, render([*cubes, views.robot_cubes(shown.pose)], camera))
-    line = camera.project(path)
-    axes.plot(line[:, 0], line[:, 1], color=_INK, linewidth=1.1, alpha=0.8, scalex=False, scaley=False)
-    axes.plot(*line[0, :2], "o", color=_INK, markerfacecolor="white", scalex=False, scaley=False)
+    _show(figure, box, render([*cubes, views.track_cubes(path), views.robot_cubes(shown.pose)], camera))
     size = np.ptp(everything[:, :2], axis=0)
     _heading(
         figure,

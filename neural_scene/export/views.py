@@ -29,7 +29,7 @@ class HeightScale:
 
     @classmethod
     def spanning(cls, heights: np.ndarray) -> "HeightScale":
-        low, high = np.percentile(heights, [1, 99])
+        low, high = np.percentile(heights, [5, 99])
         span = max(high - low, 0.6)  # Less would show the noise on a flat floor as hills.
         return cls(float(low - 0.2 * span), float(low + span))
 
@@ -73,7 +73,7 @@ def heading_of(pose: np.ndarray) -> float:
 
 def oblique(heading: float) -> float:
     """The nearest heading that shows two sides of the lattice's cubes."""
-    quarter, turn = np.pi / 2, np.radians(52)
+    quarter, turn = np.pi / 2, np.radians(38)
     return float(round((heading - turn) / quarter) * quarter + turn)
 
 
@@ -90,6 +90,14 @@ def robot_cubes(pose: np.ndarray) -> Cubes:
     arrow = (np.abs(y) <= (0.3 - x) * 0.34) & (x >= -0.1 - 0.7 * np.abs(y))
     body = np.column_stack([x[arrow], y[arrow], np.zeros(arrow.sum())])
     return Cubes(body @ pose[:3, :3].T + pose[:3, 3], ROBOT_COLOUR, 0.025)
+
+
+def track_cubes(track: np.ndarray) -> Cubes:
+    """A dotted line just above the (T, 3) track."""
+    along = np.append(0, np.linalg.norm(np.diff(track, axis=0), axis=1).cumsum())
+    dots = np.arange(0, along[-1], max(0.12, along[-1] / 20_000))
+    points = np.column_stack([np.interp(dots, along, axis) for axis in track.T])
+    return Cubes(points + np.array([0, 0, 0.1]), ROBOT_COLOUR, 0.035)
 
 
 def by_voxel_size(frame: RunFrame, points: np.ndarray) -> dict[float, np.ndarray]:
