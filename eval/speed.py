@@ -69,8 +69,7 @@ def _insert(peer: OctoMap, clouds: list[tuple[np.ndarray, np.ndarray]]) -> None:
 
 def beside_octomap(frames: list[Observation]) -> None:
     models = {"default (one thread)": SceneModel(), "two threads": SceneModel(Settings(threads=2))}
-    with mock.patch("neural_scene.networks.runner.fast_path_works", return_value=False):
-        models["plain path, one thread"] = SceneModel()
+    models["plain torch, one thread"] = SceneModel(Settings(backend="torch"))
     peer, times = OctoMap(), defaultdict(list)
     for frame in frames:
         times["OctoMap"].append(_milliseconds(_insert, peer, by_sensor(frame)))

@@ -15,6 +15,7 @@ from neural_scene.mapping import features
 from neural_scene.mapping.lattice import overlap
 from neural_scene.mapping.mapper import Mapper
 from neural_scene.networks.checkpoint import load_checkpoint, weights_id
+from neural_scene.networks.decoding import keep_measured
 from neural_scene.networks.runner import Runner
 from neural_scene.scene import Health, Scene
 from neural_scene.settings import Settings
@@ -46,7 +47,8 @@ class SceneModel:
         networks = load_checkpoint(checkpoint)
         self.weights_id = weights_id(networks)
         self._run = Runner(networks, device, self.settings.threads, self.settings.backend)
-        align = self.settings.align and networks.architecture.evidence
+        self._has_evidence = networks.architecture.evidence
+        align = self.settings.align and self._has_evidence
         self._mapper = Mapper(align=align, body_boxes=self.settings.body_boxes)
         self._inputs = features.empty_features()
         self._lock = threading.Lock()
@@ -112,6 +114,9 @@ class SceneModel:
             new, old = overlap(shift)
             self._inputs[0][(*new, slice(features.FEEDBACK, None))] = self._feedback[old]
         coarse, fine, self._feedback = self._run(*self._inputs)
+        for predictions, inputs in zip((coarse, fine), self._inputs, strict=True):
+            if self._has_evidence and predictions is not None:
+                keep_measured(predictions, inputs)
         return coarse, fine
 
     def _warm_up(self) -> None:

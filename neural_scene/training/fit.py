@@ -150,7 +150,7 @@ def _checked_state(path: Path) -> Path:
         torch.load(path, map_location="cpu", weights_only=True)
     except Exception as error:  # torch raises many kinds for a bad file.
         raise InputError(
-            f"{path} is damaged; instead of --resume, use --model.start_from {path.parent} to go on from its weights"
+            f"{path} is damaged; go on from its weights with --model.start_from {path.parent}"
         ) from error
     return path
 

@@ -33,7 +33,7 @@ class SceneTraining(lightning.LightningModule):
         start_from: Weights to start from; the first that exists is taken. Each is "shipped", a checkpoint,
             or a folder of runs, meaning its newest. Empty starts from random weights.
         architecture: The networks' shape, when starting from random weights.
-        learning_rate: Its peak. It falls to zero at trainer.max_steps or trainer.max_time, whichever is first.
+        learning_rate: Its peak. It is zero by trainer.max_steps or trainer.max_time, whichever is first.
         weight_decay: Of the hidden layers.
     """
 

@@ -1,6 +1,6 @@
 """Top views of measured, predicted and true heights, side by side."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -28,7 +28,7 @@ class Example:
         title: str,
         observation: Observation,
         truth: Truth,
-        maps: dict[str, Callable[[np.ndarray], np.ndarray]],
+        maps: Mapping[str, Callable[[np.ndarray], np.ndarray]],
     ) -> "Example":
         """`maps` names functions from (K, 2) points to their heights."""
         base, size = observation.pose[:3, 3], len(truth.ground)

@@ -23,7 +23,8 @@ class Spans(NamedTuple):
 
 def solid_spans(triangles: np.ndarray, corner: float, width: float, columns: int) -> Spans:
     """Slice the union of solids, given as (M, 3, 3) outward-facing triangles, at each column's centre."""
-    return Spans(*_spans(triangles, corner, width, columns), corner, width)
+    bounds, counts = _spans(triangles, corner, width, columns)
+    return Spans(bounds, counts, corner, width)
 
 
 @compiled

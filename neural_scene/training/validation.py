@@ -42,9 +42,11 @@ class Validation(lightning.Callback):
     def on_save_checkpoint(self, trainer: lightning.Trainer, module: Any, checkpoint: dict[str, Any]) -> None:
         self._save(trainer, module)
 
-    def on_train_batch_end(self, trainer: lightning.Trainer, module: Any, *_: Any, **__: Any) -> None:
+    def on_train_batch_end(
+        self, trainer: Any, pl_module: Any, outputs: Any, batch: Any, batch_idx: int
+    ) -> None:
         if trainer.global_step % self.every == 0:
-            self._validate(trainer, module)
+            self._validate(trainer, pl_module)
 
     def on_train_end(self, trainer: lightning.Trainer, module: Any) -> None:
         if trainer.global_step != self._validated_at:
