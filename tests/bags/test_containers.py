@@ -126,6 +126,18 @@ def test_a_cut_costs_little_more_than_what_was_cut(saved, tmp_path, name):
     assert 5 <= counts[0] < counts[1] < counts[2] < 20
 
 
+@pytest.mark.parametrize("name", CUTTABLE)
+def test_a_file_that_ends_in_zeros_is_read_as_a_cut_one(saved, tmp_path, name):
+    """After a power cut, a file can have its length without its last data."""
+    data = saved[name].read_bytes()
+    (tmp_path / "walk").write_bytes(data[: len(data) * 2 // 3].ljust(len(data), b"\0"))
+    with pytest.warns(UserWarning) as caught:
+        frames = list(read_frames(tmp_path / "walk"))
+    assert any("truncated" in str(warning.message) for warning in caught)
+    assert len(frames) >= 7
+    assert worst_error(frames[:-1]) < 0.002
+
+
 @pytest.mark.parametrize("compression", [None, "LZ4"])
 def test_a_chunk_that_the_recorder_left_open_is_read(tmp_path, compression):
     """rosbag writes zeros for the index's place and a chunk's sizes, and fills them in on closing."""

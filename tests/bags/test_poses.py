@@ -37,13 +37,6 @@ pytestmark = pytest.mark.filterwarnings("error")
 
 
 @pytest.fixture
-def frames_of(tmp_path):
-    return lambda entries, **settings: list(
-        read_frames(ROS.save(tmp_path / "walk.mcap", entries), InputSettings(**settings))
-    )
-
-
-@pytest.fixture
 def expected(frames_of):
     return frames_of(MOUNTINGS + ODOMETRY + CAMERAS)
 
@@ -115,6 +108,10 @@ SAME_WALK = {
         ROS.mountings("dog/base")
         + ROS.odometry(parent="dog/odom", child="dog/base")
         + tf_of(lambda t: [("cat/odom", "cat/base_link", jump(t))])
+    ),
+    "an arm with its own base_link": lambda: (
+        ROS.mountings("body")
+        + tf_of(lambda t: [("odom", "body", base_pose(t)), ("body", "arm/base_link", CAMERA)])
     ),
     "leading slashes": lambda: ROS.mountings("/base_link") + ROS.odometry(parent="/odom"),
     "tf recorded late": lambda: MOUNTINGS + delayed(ODOMETRY, 30),

@@ -21,13 +21,6 @@ pytestmark = pytest.mark.filterwarnings("error")
 
 
 @pytest.fixture
-def frames_of(tmp_path):
-    return lambda entries, **settings: list(
-        read_frames(ROS.save(tmp_path / "walk.mcap", entries), InputSettings(**settings))
-    )
-
-
-@pytest.fixture
 def used(tmp_path):
     def topics(entries, **settings):
         with Bag(ROS.save(tmp_path / "walk.mcap", entries)) as bag:

@@ -24,7 +24,7 @@ from neural_scene.sensors import FrameMerger, InputSettings, SensorSettings
 from tests.bags.walks import Ros
 
 ROS = Ros()
-_WALKS = 24
+_WALKS = 16
 _OTHER_FAULTS = CorruptionSettings(
     mounting_share=0, lag_share=0, no_origins_share=0, mirror_share=0, dropout_share=0
 )

@@ -48,7 +48,10 @@ class _Guess:
         self._base = settings.base_frame and plain_name(settings.base_frame)
         self._tree, self._sensor_frames = tree, sorted(sensor_frames)
         named = [frame for frame in tree.frames | set(sensor_frames) if short_name(frame) in BASE_NAMES]
-        self._named_bases = sorted(named, key=lambda frame: (BASE_NAMES.index(short_name(frame)), frame))
+        # A prefix may be that of an arm, so the robot's own, plain name comes first.
+        self._named_bases = sorted(
+            named, key=lambda frame: (frame.count("/"), BASE_NAMES.index(short_name(frame)), frame)
+        )
 
     def from_tf(self) -> tuple[str, str] | None:
         """The odometry and base frames of the tree that most sensors hang on."""
