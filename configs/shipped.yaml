@@ -5,8 +5,16 @@ model:
   start_from: shipped
   learning_rate: 0.003
 data:
-  folder: datasets/shipped  # generated if it is missing
-  starter: {trajectories: 2400, steps: 50, seed: 2}
+  folder: datasets/shipped_3  # generated if it is missing
+  starter:
+    trajectories: 1600
+    steps: 50
+    seed: 3
+    moving_share: 0.45
+    # The default mix, with more edges and holes.
+    families: [stairs, mixed, ledges, blocks, rooms, boxes, pits, rough, stairs, overhangs, ledges,
+               polyhedra, mixed, poles, paper_parkour, ramps, stairs, pits, flat, boxes, ledges, blocks,
+               paper_boxes, mixed, stairs, rooms, ledges, boxes, paper_line, overhangs, ramps]
   held_out_families: [paper_boxes, paper_parkour]
 validate_every: 100000  # only at the end
 trainer:

@@ -15,7 +15,7 @@ from neural_scene.mapping import features
 from neural_scene.mapping.lattice import overlap
 from neural_scene.mapping.mapper import Mapper
 from neural_scene.networks.checkpoint import load_checkpoint, weights_id
-from neural_scene.networks.decoding import keep_measured
+from neural_scene.networks.overrule import keep_measured
 from neural_scene.networks.runner import Runner
 from neural_scene.scene import Health, Scene
 from neural_scene.settings import Settings

@@ -16,6 +16,7 @@ _SIDE = 48
 BINS = _SIDE * _SIDE  # about 4° each
 _MEMORY = 8  # returns over which a direction's habit is averaged
 _LEAST_SURPRISE, _FULL_SURPRISE = 2.5, 10.0  # in nats
+_MOST_SURPRISE_A_FRAME = math.log(_MEMORY + 1)  # so that one bad frame is never taken for a cliff
 _SAME_SENSOR = 0.04  # metres between origins
 
 _DIRECTION = np.dtype(
@@ -87,14 +88,35 @@ def silent_rays(habits: np.ndarray, cloud: Cloud, returned: np.ndarray) -> np.nd
                 _learn_return(habit, point_of(cloud, i), origin_of(cloud, i))
             elif habit.returns:
                 habit.misses = min(habit.misses + 1, 1000)
-                chance = habit.returns / (habit.returns + 1) / habit.gap
-                surprise = -habit.misses * math.log(1 - chance)
-                if surprise > _LEAST_SURPRISE:
-                    for axis in range(3):
-                        rays[count, axis], rays[count, 3 + axis] = habit.origin[axis], habit.vector[axis]
-                    rays[count, 6] = min(surprise / _FULL_SURPRISE, 1.0)
-                    count += 1
+        for direction in range(BINS):
+            habit = habits[sensor, direction]
+            surprise = _surprise(habits[sensor], direction) if habit.misses else 0.0
+            if surprise > _LEAST_SURPRISE:
+                for axis in range(3):
+                    rays[count, axis], rays[count, 3 + axis] = habit.origin[axis], habit.vector[axis]
+                rays[count, 6] = min(surprise / _FULL_SURPRISE, 1.0)
+                count += 1
     return rays[:count]
+
+
+@inlined
+def _surprise(habits: np.ndarray, direction: int) -> float:
+    """Of a bin's silence, in nats. A sparse LiDAR often misses one bin, but rarely its neighbours too."""
+    own = habits[direction]
+    row, column = divmod(direction, _SIDE)
+    frames, together = own.misses, 0.0
+    for i in range(max(row - 1, 0), min(row + 2, _SIDE)):
+        for j in range(max(column - 1, 0), min(column + 2, _SIDE)):
+            habit = habits[i * _SIDE + j]
+            if habit.returns:
+                frames, together = min(frames, habit.misses), together + _chance(habit)
+    return max(-own.misses * math.log(1 - _chance(own)), frames * min(together, _MOST_SURPRISE_A_FRAME))
+
+
+@inlined
+def _chance(habit: np.record) -> float:
+    """Of a return in one frame."""
+    return habit.returns / (habit.returns + 1) / habit.gap
 
 
 @inlined

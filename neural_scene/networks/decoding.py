@@ -8,7 +8,7 @@ from neural_scene.ground import CEILING as CEILING_HEIGHT
 from neural_scene.ground import ELEVATION, OBSERVED, VARIANCE
 from neural_scene.mapping.compiled import compiled, inlined
 from neural_scene.mapping.features import CENTROID as MEASURED_CENTROID
-from neural_scene.mapping.features import CLEAR_WEIGHT, MEASURED, PASSES
+from neural_scene.mapping.features import MEASURED
 from neural_scene.mapping.lattice import COLUMNS, GRID
 from neural_scene.networks.outputs import (
     CEILING,
@@ -23,9 +23,6 @@ from neural_scene.networks.outputs import (
 _NEGLIGIBLE = 8.0  # a logit this far below another
 _OBSERVED_WITHIN = 0.06  # metres between the ground and a measured centroid
 _LEAST_HEADROOM = 0.05
-# In the inputs' units: three close looks out of the legs' reach, and not mostly seen through.
-_WELL_MEASURED, _MOSTLY_PASSED = 0.9, 0.9
-_MEASURED_OCCUPANCY = 0.9
 
 
 @compiled
@@ -123,16 +120,3 @@ def decode_voxels(predictions: np.ndarray, corner: np.ndarray, voxel: float) -> 
                     within = 0.5 + min(max(predictions[i, j, k, CENTROID + axis], -0.499), 0.499)
                     centroids[i, j, k, axis] = corner[axis] + (index[axis] + within) * voxel
     return occupancy, centroids
-
-
-@compiled
-def keep_measured(predictions: np.ndarray, inputs: np.ndarray) -> None:
-    """Measurement beats the prior: put back, in place, surfaces that were measured again and again."""
-    logit = math.log(_MEASURED_OCCUPANCY / (1 - _MEASURED_OCCUPANCY))
-    predicted, given = predictions.reshape(GRID**3, -1), inputs.reshape(GRID**3, -1)
-    for n in range(len(given)):
-        is_sure = given[n, CLEAR_WEIGHT] >= _WELL_MEASURED and given[n, PASSES] < _MOSTLY_PASSED
-        if is_sure and predicted[n, OCCUPANCY] < 0:
-            predicted[n, OCCUPANCY] = logit
-            for axis in range(3):
-                predicted[n, CENTROID + axis] = given[n, MEASURED_CENTROID + axis] / 2
