@@ -9,7 +9,7 @@ trap 'chmod -R u+w "$scratch"; rm -rf "$scratch"' EXIT
 
 "$1" -m venv "$scratch/venv"
 bin=$scratch/venv/bin
-"$bin/pip" install --quiet --constraint "$checkout/constraints.txt" "$2"
+"$bin/pip" install --quiet --no-compile --constraint "$checkout/constraints.txt" "$2"
 mkdir "$scratch/home" "$scratch/work"
 chmod -R a-w "$scratch/venv" "$scratch/home"
 cd "$scratch/work"
