@@ -6,7 +6,7 @@ walks straight cannot tell its own pitch from a drift in z; that floors are most
 The networks play no part.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -19,12 +19,14 @@ DELAYS = np.linspace(-0.3, 0.3, 31)
 SURE = 3.0  # standard deviations
 
 _ITERATIONS = 8
+_PERIODS = 8
 _PAIR_SECONDS = 2.0
 _PAIRS_PER_VIEW = 3
 _MIN_MATCHES = 25
 _MATCH_DISTANCE = 0.25
 _POINT_NOISE = 0.02
-_LEVEL_CONE = np.cos(np.radians(8))
+_LEG_REACH = 0.7  # sideways from a sensor
+_LEVEL_CONE, _FLOOR_CONE = np.cos(np.radians([8, 25]))
 # Standard deviations of what is expected before looking.
 _USUAL = np.array([*np.radians([4.0] * 3), 0.15])  # a sensor's rotation and delay
 _USUAL_DRIFT = np.array([0.02, 0.01, 0.01, 0.01])  # in z for each metre; in x, y and z for each second
@@ -62,17 +64,23 @@ class _Placed(NamedTuple):
 
 def estimate_errors(views: list[View], sensors: int) -> list[Estimate]:
     """One estimate for each sensor; its scores are 0 unless the scans fit better with the corrections."""
+    views = [_without_legs(view) for view in views]
     pairs = _choose_pairs(views)
     # A rotation vector and a delay for each sensor, then the odometry's steady drift.
     state = np.zeros(4 * sensors + _DRIFTS)
     for iteration in range(_ITERATIONS):
         placed = [_place(view, state[4 * view.sensor :][:4]) for view in views]
-        fit, pull = _pair_equations(placed, pairs, state)
-        level, level_pull = _level_equations(placed, len(state))
+        periods = _pair_equations(placed, pairs, state)
+        known = _level_equations(placed, len(state))
         prior = _prior(state, sparse=iteration >= _ITERATIONS // 2)
-        state -= np.linalg.solve(fit + level + np.diag(prior), pull + level_pull + prior * state)
+        equations = periods.sum(axis=0) + known + np.column_stack([np.diag(prior), prior * state])
+        state -= _solve(equations)
         state[3 : 4 * sensors : 4] = state[3 : 4 * sensors : 4].clip(DELAYS[1], DELAYS[-2])
-    covariance = np.linalg.inv(fit + level + np.diag(_prior(state, sparse=False)))
+    fit = periods.sum(axis=0)[:, :-1]
+    covariance = np.linalg.inv(fit + known[:, :-1] + np.diag(_prior(state, sparse=False)))
+    # Leaving out each period in turn exposes an estimate that rests on a single bad match.
+    changes = np.array([_solve(equations - period) for period in periods]) - _solve(equations)
+    covariance += changes.T @ changes
     # A ramp looks like a tilt too, but there the scans fit as they are.
     fits_better = state @ fit @ state > SURE**2
     estimates = []
@@ -84,6 +92,19 @@ def estimate_errors(views: list[View], sensors: int) -> list[Estimate]:
             Estimate(turn, delay, float(turn_score * fits_better), float(delay_score * fits_better))
         )
     return estimates
+
+
+def _solve(equations: np.ndarray) -> np.ndarray:
+    """Equations are a square matrix with their right-hand side as a last column."""
+    return np.linalg.solve(equations[:, :-1], equations[:, -1])
+
+
+def _without_legs(view: View) -> View:
+    """The robot's legs move with it, and would pass for a world that is seen askew."""
+    placed = _place(view, np.zeros(4))
+    is_far = np.linalg.norm((placed.points - placed.pose[:3, 3])[:, :2], axis=1) > _LEG_REACH
+    kept = is_far | (placed.normals[:, 2] > _FLOOR_CONE)
+    return replace(view, points=view.points[kept], normals=view.normals[kept])
 
 
 def _prior(state: np.ndarray, *, sparse: bool) -> np.ndarray:
@@ -121,14 +142,12 @@ def _place(view: View, error: np.ndarray) -> _Placed:
     return _Placed(view, pose, points, view.normals @ pose[:3, :3].T, velocities)
 
 
-def _pair_equations(
-    placed: list[_Placed], pairs: list[tuple[int, int]], state: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """The normal equations of all pairs, with each pair's own shift and turn eliminated."""
+def _pair_equations(placed: list[_Placed], pairs: list[tuple[int, int]], state: np.ndarray) -> np.ndarray:
+    """The normal equations of each period's pairs, with each pair's own shift and turn eliminated."""
     size = len(state)
     flat = [np.flatnonzero(each.normals.any(axis=1)) for each in placed]
     trees = [KDTree(each.points[rows]) for each, rows in zip(placed, flat, strict=True)]
-    total = np.zeros((size + 1, size + 1))
+    total = np.zeros((_PERIODS, size + 1, size + 1))
     for source, target in pairs:
         a, b = placed[source], placed[target]
         distances, found = trees[target].query(a.points, distance_upper_bound=_MATCH_DISTANCE)
@@ -136,15 +155,17 @@ def _pair_equations(
         theirs = flat[target][found[ours]]
         alike = (np.sum(a.normals[ours] * b.normals[theirs], axis=1) > 0.9) | ~a.normals[ours].any(axis=1)
         if alike.sum() >= _MIN_MATCHES:
-            total += _eliminate(*_pair_rows(a, ours[alike], b, theirs[alike], state))
-    return total[:size, :size], total[:size, size]
+            total[source * _PERIODS // len(placed)] += _eliminate(
+                *_pair_rows(a, ours[alike], b, theirs[alike], state)
+            )
+    return total[:, :size]
 
 
 def _pair_rows(
     a: _Placed, ours: np.ndarray, b: _Placed, theirs: np.ndarray, state: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Derivatives by the state (then the residual), those by the pair's own motion, and its spread."""
-    points, normals = a.points[ours], b.normals[theirs]
+    points, normals = a.points[ours], _with_one_floor(b.normals[theirs])
     rows = np.zeros((len(points), len(state) + 1))
     for sign, side, chosen in ((1, a, ours), (-1, b, theirs)):
         start = 4 * side.view.sensor
@@ -160,6 +181,14 @@ def _pair_rows(
     shift = 0.01 + np.array([0.04, 0.04, 0.015]) * metres
     turn = np.radians([0.4, 0.4, 0.4 + 0.5 * abs(seconds)])
     return rows, own, np.append(shift, turn)
+
+
+def _with_one_floor(normals: np.ndarray) -> np.ndarray:
+    """A flat floor says nothing about yaw, but the noise in its normals would seem to."""
+    is_floor = normals[:, 2:] > _FLOOR_CONE
+    return (
+        np.where(is_floor, np.median(normals[is_floor[:, 0]], axis=0), normals) if is_floor.any() else normals
+    )
 
 
 def _eliminate(rows: np.ndarray, own: np.ndarray, spread: np.ndarray) -> np.ndarray:
@@ -178,7 +207,7 @@ def _speed(view: View) -> float:
     return float(np.linalg.norm(view.track[-1, :3, 3] - view.track[0, :3, 3]) / np.ptp(DELAYS))
 
 
-def _level_equations(placed: list[_Placed], size: int) -> tuple[np.ndarray, np.ndarray]:
+def _level_equations(placed: list[_Placed], size: int) -> np.ndarray:
     """All the nearly level floors that a sensor saw count as one measurement, since they may be one ramp."""
     floors: dict[int, list[np.ndarray]] = {}
     for each in placed:
@@ -187,11 +216,11 @@ def _level_equations(placed: list[_Placed], size: int) -> tuple[np.ndarray, np.n
             normal = np.median(level, axis=0)
             derivative = np.cross(each.pose[:3, :3].T, normal).T
             floors.setdefault(each.view.sensor, []).append(np.column_stack([derivative, normal])[:2])
-    matrix, pull = np.zeros((size, size)), np.zeros(size)
+    equations = np.zeros((size, size + 1))
     for sensor, found in floors.items():
         rows = np.array(found)
         weights = 1 / (np.radians(1.5) ** 2 + np.sum(rows[:, :, 3] ** 2, axis=1))
         total = np.einsum("k,kij,kil->jl", weights / weights.sum(), rows, rows) / _USUAL_FLOOR_TILT**2
         block = slice(4 * sensor, 4 * sensor + 3)
-        matrix[block, block], pull[block] = total[:3, :3], total[:3, 3]
-    return matrix, pull
+        equations[block, block], equations[block, -1] = total[:3, :3], total[:3, 3]
+    return equations

@@ -17,7 +17,7 @@ from neural_scene.sensors.transforms import inverted, moved
 _LOOK_EVERY = 0.15, 0.4  # seconds; uneven, so that it does not fall in step with a gait
 _MAX_VIEWS = 300
 _BURST_SECONDS = 3.0
-_WORTH_A_WARNING = 1.6, 0.04  # degrees, seconds
+_WORTH_A_WARNING = 2.0, 0.04  # degrees, seconds
 
 
 class Monitor:

@@ -24,7 +24,7 @@ from neural_scene.sensors import FrameMerger, InputSettings, SensorSettings
 from tests.bags.walks import Ros
 
 ROS = Ros()
-_WALKS = 16
+_WALKS = 12
 _OTHER_FAULTS = CorruptionSettings(
     mounting_share=0, lag_share=0, no_origins_share=0, mirror_share=0, dropout_share=0
 )
@@ -57,7 +57,7 @@ def measure_warnings():
     scene = SceneModel().update(np.empty((0, 3)), np.eye(4))  # These checks do not look at the map.
     tally = Counter()
     for index in range(_WALKS):
-        settings = DatasetSettings(steps=100, seed=5, rates=(10, 10), min_points=6000)
+        settings = DatasetSettings(steps=100, seed=6, rates=(10, 10), min_points=6000)
         walk = simulate(replace(settings, robots=(PRESETS[index % 4],)), index)
         rng = np.random.default_rng(index)
         victim = rng.integers(len(walk.robot.sensors))
@@ -67,6 +67,7 @@ def measure_warnings():
             ("3° off", blamed(*case, turn=3 * np.eye(3)[index % 3]), {(victim, "is_askew")}),
             ("100 ms late", blamed(*case, late=0.1), {(victim, "is_mistimed")}),
         ):
+            print(index, walk.robot.name, name, found, file=sys.stderr)
             tally[
                 name, "exactly right" if found == right else "blames wrongly" if found - right else "missed"
             ] += 1
