@@ -1,5 +1,8 @@
 """`SceneModel`: points and a pose in, a scene out."""
 
+import copy
+import functools
+import math
 import os
 import threading
 from typing import Any
@@ -15,6 +18,7 @@ from neural_scene.mapping import features
 from neural_scene.mapping.lattice import overlap
 from neural_scene.mapping.mapper import Mapper
 from neural_scene.networks.checkpoint import load_checkpoint, weights_id
+from neural_scene.networks.latent import Autoencoder, in_heading_frame
 from neural_scene.networks.overrule import keep_measured
 from neural_scene.networks.runner import Runner
 from neural_scene.scene import Health, Scene
@@ -46,6 +50,7 @@ class SceneModel:
         self.settings = settings or Settings()
         networks = load_checkpoint(checkpoint)
         self.weights_id = weights_id(networks)
+        self._summarise = functools.partial(_latent, copy.deepcopy(networks.latent), self.settings.threads)
         self._run = Runner(networks, device, self.settings.threads, self.settings.backend)
         self._has_evidence = networks.architecture.evidence
         align = self.settings.align and self._has_evidence
@@ -106,6 +111,7 @@ class SceneModel:
                 ),
                 occupancy_threshold=self.settings.occupancy_threshold,
                 _ground=ground,
+                _summarise=self._summarise,
             )
 
     def _predict(self, shift: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:
@@ -126,3 +132,14 @@ class SceneModel:
         for _ in range(3):
             self.update(floor, np.eye(4)).height_scan()
         self.reset()
+
+
+def _latent(autoencoder: Autoencoder | None, threads: int, scene: Scene) -> np.ndarray:
+    if autoencoder is None:
+        raise InputError(
+            "this checkpoint has no latent network; train one with "
+            "`lightning fit -c configs/latent.yaml --model.start_from CHECKPOINT`"
+        )
+    grid, yaw = scene.coarse, math.atan2(scene.pose[1, 0], scene.pose[0, 0])
+    turned = in_heading_frame(grid.occupancy, grid.centroids, grid.corner, scene.pose[:3, 3], yaw)
+    return autoencoder.encode_array(turned, threads)

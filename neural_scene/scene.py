@@ -1,5 +1,6 @@
 """The results of an update. All are immutable, in metres in the odometry frame, and indexed [x, y, z]."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -106,6 +107,7 @@ class Scene(_Frozen):
     health: Health
     occupancy_threshold: float
     _ground: Ground
+    _summarise: Callable[["Scene"], np.ndarray]
 
     def __repr__(self) -> str:
         return f"Scene(stamp={self.stamp}, base={self.pose[:3, 3].round(3).tolist()}, {self.health})"
@@ -117,6 +119,14 @@ class Scene(_Frozen):
         beyond[(slice(FINE_INSET, GRID - FINE_INSET),) * 3] = False
         near = self.fine.points(self.occupancy_threshold)
         return _read_only(np.concatenate([near, self.coarse.centroids[beyond]]))
+
+    @cached_property
+    def latent(self) -> np.ndarray:
+        """(2, 2, 2, 64) float32: the coarse grid in the robot's heading frame, summarised on first use.
+
+        Latents are comparable only under one `SceneModel.weights_id`.
+        """
+        return _read_only(self._summarise(self))
 
     def heights_at(self, xy: Any) -> np.ndarray:
         """(K,) ground heights at (K, 2) points: finite within 1.8 m of the base, NaN outside the map."""

@@ -1,7 +1,7 @@
 """Checkpoints: a folder with one safetensors file for each network.
 
-Each file's metadata holds the format version, the architecture and a digest of its weights. The
-refiner's also holds the digest of the coarse network that it was trained with.
+Each file's metadata holds the format version, the architecture and a digest of its weights. Each
+also holds the digest of the coarse network that it belongs with.
 """
 
 import dataclasses
@@ -94,8 +94,8 @@ def _untrained(metadata: dict[str, str]) -> Networks:
     stages = json.loads(metadata["stages"])
     # Initialising must not use up the caller's random numbers, nor follow its default device and type.
     with torch.random.fork_rng(devices=[]), torch.device("cpu"):
-        networks = Networks(architecture, refiner="refiner" in stages).float()
-    if stages != [name for name, _ in networks.named_children()]:
+        networks = Networks(architecture, refiner="refiner" in stages, latent="latent" in stages).float()
+    if sorted(stages) != sorted(name for name, _ in networks.named_children()):
         raise KeyError(stages)
     return networks
 

@@ -7,6 +7,7 @@ from neural_scene.mapping import features
 from neural_scene.mapping.lattice import FINE_INSET, GRID
 from neural_scene.networks import outputs
 from neural_scene.networks.architecture import Architecture
+from neural_scene.networks.latent import Autoencoder
 from neural_scene.networks.unet import UNet, from_patches, to_patches
 
 _MIDDLE = slice(FINE_INSET // 2, (GRID - FINE_INSET) // 2)  # the patches that the fine grid covers
@@ -112,11 +113,12 @@ class Refiner(Completion):
 class Networks(nn.Module):
     """All the networks of one checkpoint."""
 
-    def __init__(self, architecture: Architecture, *, refiner: bool = True) -> None:
+    def __init__(self, architecture: Architecture, *, refiner: bool = True, latent: bool = False) -> None:
         super().__init__()
         self.architecture = architecture
         self.coarse = CoarseNetwork(architecture)
         self.refiner = Refiner(architecture) if refiner else None
+        self.latent = Autoencoder() if latent else None
         for module in self.modules():
             if isinstance(module, nn.Conv3d):
                 module.weight.data = module.weight.data.contiguous(memory_format=torch.channels_last_3d)

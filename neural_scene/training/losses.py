@@ -1,11 +1,16 @@
-"""The losses of one network."""
+"""The networks' losses."""
 
+from typing import Any
+
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
 
-from neural_scene.mapping.lattice import GRID
+from neural_scene.mapping.lattice import COARSE_VOXEL, GRID
 from neural_scene.networks import outputs
+from neural_scene.networks.decoding import decode_voxels
+from neural_scene.networks.latent import in_heading_frame
 
 _WEIGHTS = {
     "occupancy": 12.0,
@@ -27,6 +32,7 @@ _GROUPS = (
     outputs.CHANNELS,
 )
 _SIZES = [end - begin for begin, end in zip((0, *_GROUPS), _GROUPS, strict=False)]
+_HEADINGS = 3  # views of each scene for the autoencoder, which is cheap beside the scene itself
 _BLUR = 0.3  # voxels; ground this near a voxel's face is shared with the next voxel
 
 
@@ -43,6 +49,20 @@ def losses(predictions: Tensor, targets: dict[str, Tensor]) -> dict[str, Tensor]
         "solid": functional.binary_cross_entropy_with_logits(solid[:, 0], targets["solid"]),
     }
     return {name: _WEIGHTS[name] * term for name, term in terms.items()}
+
+
+def latent_loss(autoencoder: Any, predictions: Tensor, bases: Tensor, rng: np.random.Generator) -> Tensor:
+    """Of reconstructing the coarse predictions at random headings. `bases` are from the grids' corners."""
+    corner, views = np.zeros(3), []
+    for grid, base in zip(predictions.float().cpu().numpy(), bases.cpu().numpy(), strict=True):
+        occupancies, centroids = decode_voxels(grid, corner, COARSE_VOXEL)
+        views += [
+            in_heading_frame(occupancies, centroids, corner, base, yaw)
+            for yaw in rng.uniform(0, 2 * np.pi, _HEADINGS)
+        ]
+    occupancy = torch.from_numpy(np.stack(views)).to(predictions.device)
+    logits = autoencoder.decode(autoencoder.encode(occupancy))
+    return _WEIGHTS["occupancy"] * functional.binary_cross_entropy_with_logits(logits.float(), occupancy)
 
 
 def _centroid_loss(centroid: Tensor, targets: dict[str, Tensor]) -> Tensor:

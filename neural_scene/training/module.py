@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 import lightning
+import numpy as np
 import torch
 from lightning.pytorch.callbacks import Timer
 from torch import Tensor
@@ -16,12 +17,14 @@ from neural_scene.mapping.lattice import overlap
 from neural_scene.networks.architecture import Architecture
 from neural_scene.networks.checkpoint import load_checkpoint
 from neural_scene.networks.completion import Networks, Refiner, feedback_from
-from neural_scene.training.losses import losses
+from neural_scene.networks.latent import Autoencoder
+from neural_scene.training.losses import latent_loss, losses
 from neural_scene.training.optimiser import Muon
 from neural_scene.training.run_folder import newest_run
 
 _WARM_UP_STEPS = 40
 _HOLD = 0.3  # the share of a run before the learning rate starts to fall to zero
+Stage = Literal["coarse", "refiner", "latent"]
 _log = logging.getLogger("lightning.pytorch")
 
 
@@ -29,7 +32,8 @@ class SceneTraining(lightning.LightningModule):
     """Trains the coarse network, alone or together with the refiner.
 
     Args:
-        stage: "coarse" trains the coarse network alone; "refiner" trains both together.
+        stage: "coarse" trains the coarse network alone; "refiner" trains both together; "latent" trains
+            only the autoencoder behind `Scene.latent`.
         start_from: Weights to start from; the first that exists is taken. Each is "shipped", a checkpoint,
             or a folder of runs, meaning its newest. Empty starts from random weights.
         architecture: The networks' shape, when starting from random weights.
@@ -39,7 +43,7 @@ class SceneTraining(lightning.LightningModule):
 
     def __init__(
         self,
-        stage: Literal["coarse", "refiner"] = "refiner",
+        stage: Stage = "refiner",
         start_from: list[str] | str | None = None,
         architecture: Architecture = Architecture(),  # noqa: B008
         learning_rate: float = 4e-3,
@@ -52,10 +56,9 @@ class SceneTraining(lightning.LightningModule):
         self.networks = _first_available(sources) if sources else Networks(architecture)
         if architecture not in (Architecture(), self.networks.architecture):
             raise InputError("model.architecture differs from that of model.start_from; set only one of them")
-        if stage == "coarse":
-            self.networks.refiner = None
-        elif self.networks.refiner is None:
-            self.networks.refiner = Refiner(self.networks.architecture)
+        self.stage = stage
+        _prepare(self.networks, stage)
+        self._rng = np.random.default_rng(torch.initial_seed())
         self._feedback: dict[int, Tensor] = {}
 
     def training_step(self, batch: dict[str, Any]) -> Tensor:
@@ -65,17 +68,20 @@ class SceneTraining(lightning.LightningModule):
             if not batch["fresh"][row]:
                 new, old = overlap(batch["shift"][row].cpu().numpy())
                 coarse_input[row][(*new, slice(FEEDBACK, None))] = self._feedback[slot][old]
-        predictions = self.networks(coarse_input, fine_input)
-        self._feedback.update(zip(slots, map(torch.clone, feedback_from(predictions[0])), strict=True))
-
-        terms = {
-            f"train/{grid}_{name}": term
-            for grid, prediction, targets in zip(
-                ("coarse", "fine"), predictions, batch["targets"], strict=True
-            )
-            if prediction is not None
-            for name, term in losses(prediction, targets).items()
-        }
+        if self.stage == "latent":
+            coarse = self.networks.coarse(coarse_input)[0]
+            terms = {"train/latent": latent_loss(self.networks.latent, coarse, batch["base"], self._rng)}
+        else:
+            coarse, fine = self.networks(coarse_input, fine_input)
+            terms = {
+                f"train/{grid}_{name}": term
+                for grid, prediction, targets in zip(
+                    ("coarse", "fine"), (coarse, fine), batch["targets"], strict=True
+                )
+                if prediction is not None
+                for name, term in losses(prediction, targets).items()
+            }
+        self._feedback.update(zip(slots, map(torch.clone, feedback_from(coarse)), strict=True))
         loss = torch.stack(list(terms.values())).sum()
         self.log_dict(terms, batch_size=len(slots))
         self.log("train/loss", loss, prog_bar=True, batch_size=len(slots))
@@ -97,6 +103,18 @@ class SceneTraining(lightning.LightningModule):
             if isinstance(timer, Timer) and (remaining := timer.time_remaining()) is not None:
                 shares.append(timer.time_elapsed() / (timer.time_elapsed() + remaining))
         return max(shares)
+
+
+def _prepare(networks: Networks, stage: Stage) -> None:
+    """Add what the stage trains, drop what it would outdate, and freeze the rest."""
+    if stage == "coarse":
+        networks.refiner = None
+    elif stage == "refiner":
+        networks.refiner = networks.refiner or Refiner(networks.architecture)
+    else:
+        networks.latent = networks.latent or Autoencoder()
+    for name, network in networks.named_children():
+        network.requires_grad_((name == "latent") == (stage == "latent"))
 
 
 def _first_available(sources: list[str]) -> Networks:

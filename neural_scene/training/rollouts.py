@@ -65,6 +65,7 @@ class Rollouts(torch.utils.data.IterableDataset):
                 yield {
                     "inputs": inputs,
                     "targets": make_targets(observation, mapper.placement.coarse_corner),
+                    "base": (observation.pose[:3, 3] - mapper.placement.coarse_corner).astype(np.float32),
                     "slot": slot,
                     "fresh": origin is None,
                     "shift": mapper.placement.origin - (0 if origin is None else origin),

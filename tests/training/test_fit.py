@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 import torch
 
-from neural_scene import SceneModel
+from neural_scene import InputError, SceneModel
 from neural_scene.cli import main
 from neural_scene.networks.checkpoint import SHIPPED, load_checkpoint, weights_id
 from neural_scene.networks.unet import to_patches
@@ -172,3 +172,17 @@ def test_validation_worlds_are_never_trained_on():
     assert sorted([*training, *validation["worlds"], *validation["families"]]) == list(range(90))
     assert {families[index] for index in validation["families"]} == {"rough"}
     assert "rough" not in {families[index] for index in training}
+
+
+def test_the_latent_stage_trains_only_the_autoencoder(quick, tmp_path):
+    runs = tmp_path / "runs"
+    fit("coarse", *quick, *SMALL)
+    with pytest.raises(InputError, match=r"configs/latent\.yaml"):
+        _ = SceneModel(checkpoint=runs / "version_0").update(np.empty((0, 3)), np.eye(4)).latent
+    fit("latent", *quick, "--model.start_from", runs)
+    fit("refiner", *quick, "--model.start_from", runs)
+    coarse, with_latent, refined = (load_checkpoint(runs / f"version_{number}") for number in range(3))
+    assert weights_id(with_latent.coarse) == weights_id(coarse.coarse)
+    assert weights_id(refined.latent) == weights_id(with_latent.latent)
+    scene = SceneModel(checkpoint=runs / "version_2").update(np.empty((0, 3)), np.eye(4))
+    assert scene.latent.shape == (2, 2, 2, 64)

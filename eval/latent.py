@@ -1,0 +1,66 @@
+"""What `scene.latent` holds: how well it decodes, and whether a linear probe tells a box from a table."""
+
+import argparse
+import math
+
+import numpy as np
+import torch
+from scipy.spatial import cKDTree
+
+from eval.boxworld import RIGS, Walker
+from neural_scene import Scene, SceneModel
+from neural_scene.networks.checkpoint import load_checkpoint
+from neural_scene.networks.latent import Autoencoder, in_heading_frame
+
+
+def staged_scene(model: SceneModel, seed: int, is_table: bool) -> Scene:
+    """After a short walk towards a box or a table, whose size, place and rig the seed decides."""
+    walker = Walker(model, list(RIGS.values())[seed % len(RIGS)], seed)
+    x, y, length, half, top = walker.rng.uniform([1.3, -0.3, 0.6, 0.35, 0.45], [1.7, 0.3, 1.0, 0.6, 0.8])
+    walker.boxes.append((x, y - half, top - 0.06 if is_table else 0, x + length, y + half, top))
+    if is_table:
+        corners = [(u, v) for u in (x, x + length - 0.05) for v in (y - half, y + half - 0.05)]
+        walker.boxes += [(u, v, 0, u + 0.05, v + 0.05, top) for u, v in corners]
+    return walker.walk_to(0.7, stride=0.2)
+
+
+def decoded_f1(autoencoder: Autoencoder, scene: Scene) -> float:
+    """Between the voxels above the floor that went in and those that come back, within one voxel."""
+    grid, yaw = scene.coarse, math.atan2(scene.pose[1, 0], scene.pose[0, 0])
+    given = in_heading_frame(grid.occupancy, grid.centroids, grid.corner, scene.pose[:3, 3], yaw) > 0.5
+    with torch.no_grad():
+        decoded = autoencoder.decode(torch.tensor(scene.latent)[None])[0].numpy() > 0
+    lowest = given.sum((0, 1)).argmax() + 2
+    a, b = np.argwhere(given[..., lowest:]), np.argwhere(decoded[..., lowest:])
+    if not len(a) or not len(b):
+        return 0.0
+    recall, precision = ((cKDTree(tree).query(asked)[0] <= 1).mean() for tree, asked in ((b, a), (a, b)))
+    return 2 * precision * recall / max(precision + recall, 1e-9)
+
+
+def probe_accuracy(latents: np.ndarray, is_table: np.ndarray) -> float:
+    """Ridge regression fitted on the first half of the scenes, and scored on the second."""
+    half = len(latents) // 2
+    inputs = latents.reshape(len(latents), -1)
+    inputs = inputs - inputs[:half].mean(0)
+    gram = inputs[:half] @ inputs[:half].T + np.eye(half)
+    weights = inputs[:half].T @ np.linalg.solve(gram, is_table[:half] - 0.5)
+    return float(((inputs[half:] @ weights > 0) == is_table[half:]).mean())
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--checkpoint", help="the shipped one by default")
+    parser.add_argument("--scenes", type=int, default=160)
+    args = parser.parse_args()
+    model, autoencoder = SceneModel(checkpoint=args.checkpoint), load_checkpoint(args.checkpoint).latent
+    is_table = np.arange(args.scenes) % 2 == 1
+    scenes = [staged_scene(model, seed, table) for seed, table in enumerate(is_table)]
+    accuracy = probe_accuracy(np.stack([scene.latent for scene in scenes]), is_table)
+    assert autoencoder is not None
+    f1 = np.mean([decoded_f1(autoencoder, scene) for scene in scenes])
+    print(f"Obstacles decode with an F1 of {100 * f1:.0f} %; the probe is right on {100 * accuracy:.0f} %.")
+
+
+if __name__ == "__main__":
+    main()
