@@ -38,7 +38,7 @@ def _keep_surface(predicted: np.ndarray, given: np.ndarray) -> None:
 
 @inlined
 def _is_top_in_view(inputs: np.ndarray, i: int, j: int, k: int) -> bool:
-    """Whether this frame sees the voxel inside a level surface, below the base. Edges are left to the networks."""
+    """Whether this frame sees the voxel within a level surface below the base, away from its edges."""
     if not (0 < i < GRID - 1 and 0 < j < GRID - 1 and k < GRID - 1):
         return False
     around = (
