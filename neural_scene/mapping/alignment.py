@@ -16,9 +16,13 @@ _SIDEWAYS_DAMPING, _VERTICAL_DAMPING = 2.0, 0.5
 _LEVEL = 0.95  # normals this upright say nothing about sideways drift; their lean is mostly noise
 _INLIER = 0.03
 _FACING_UP = 0.5
+_CONVINCING = 0.25  # of the inliers; a few ground points can fit the wrong surface by chance
 _LARGE = 0.03  # corrections from this size on are applied at once
 _GRADUAL = np.array([0.2, 0.2, 0.8])
-_ALWAYS_PLAUSIBLE = np.array([0.005, 0.005, 0.02])  # metres an update
+_ALWAYS_PLAUSIBLE = np.array([0.002, 0.002, 0.02])  # metres an update
+_DRIFT_SHARE = 0.03
+_GAIT = 0.01  # metres by which one step differs from the last in ordinary walking
+_ALLOWANCE_KEPT = 0.6
 _LEAST_JUMP, _GREATEST_JUMP = 0.06, 1.0
 
 
@@ -34,7 +38,8 @@ class Aligner:
     def __init__(self) -> None:
         self._position: np.ndarray | None = None
         self._unchecked = np.zeros(3)  # the odometry's motion since it last fitted the map
-        self._allowance = np.zeros(3)
+        self._step = np.zeros(3)
+        self._allowance = np.zeros(3)  # the correction that the odometry's recent motion makes plausible
 
     def correction(
         self, evidence: Evidence, cloud: Cloud, to_window: np.ndarray, boxes: np.ndarray, position: np.ndarray
@@ -43,24 +48,29 @@ class Aligner:
         step = np.zeros(3) if self._position is None else position - self._position
         self._position = position.copy()
         self._unchecked += step
-        self._allowance += np.abs(step)
+        # Odometry drifts by a small share of its motion, and a jump is a sudden change of that motion. Any
+        # more sideways error than that is the world moving, such as someone who walks ahead of the robot.
+        suddenness = np.maximum(np.abs(step - self._step) - _GAIT, 0)
+        self._allowance[:2] += suddenness[:2] + _DRIFT_SHARE * np.hypot(*step[:2])
+        self._allowance[2] += abs(step[2])
+        self._step = step
 
         fit = _fit(evidence, cloud, to_window, boxes, np.zeros(3))
         if _LEAST_JUMP < abs(self._unchecked[2]) < _GREATEST_JUMP:
             # A jump can carry the points out of reach of their planes, so also try undoing it.
             undone = _fit(evidence, cloud, to_window, boxes, self._unchecked * (0, 0, -1))
-            if undone.on_ground > 2 * fit.on_ground + _LEAST_MATCHES:
+            if undone.on_ground > 2 * fit.on_ground + max(_LEAST_MATCHES, _CONVINCING * undone.inliers):
                 fit = undone
         if fit.inliers < _LEAST_MATCHES:
             self._unchecked[2] *= len(cloud.points) == 0  # New ground is no reason to doubt the odometry.
             return np.zeros(3)
 
-        # Odometry that has not moved has not drifted: then it is the world that changed.
         limit = _ALWAYS_PLAUSIBLE + self._allowance
-        self._allowance *= 0.6
         self._unchecked[:] = 0
         gain = _GRADUAL + (1 - _GRADUAL) * np.minimum((fit.shift / _LARGE) ** 2, 1)
-        return np.clip(gain * fit.shift, -limit, limit)
+        correction = np.clip(gain * fit.shift, -limit, limit)
+        self._allowance = _ALLOWANCE_KEPT * np.maximum(self._allowance - np.abs(correction), 0)
+        return correction
 
 
 def _fit(

@@ -56,3 +56,27 @@ def test_standing_still_invents_no_drift():
     for _ in range(300):
         feed(mapper, corner_of_a_room(rng), (0, 0, 0))
     np.testing.assert_allclose(mapper.drift, 0, atol=0.01)
+
+
+def test_climbing_towards_a_lone_new_ledge_is_not_taken_for_a_jump():
+    """A few new points 22 cm above a known shelf would fit it if the climb were undone; the wall would not."""
+    rng = np.random.default_rng(0)
+
+    def view(shelf, wall_top, rise):
+        wall = rng.uniform((1.5, -1, -0.1), (1.5, 1, wall_top), (4000, 3))
+        wall = wall[wall[:, 2] > rise - 0.1]
+        ledge = rng.uniform((0.9, -0.3, shelf), (1.2, 0.3, shelf), (400, 3))
+        return np.concatenate([wall, ledge]) - (0, 0, rise)
+
+    mapper = Mapper()
+    for _ in range(8):
+        feed(mapper, view(-0.4, 0.9, 0), (0, 0, 0))
+    feed(mapper, view(-0.18, 0.9, 0.22), (0, 0, 0.22))
+    assert abs(mapper.drift[2]) < 0.02
+
+
+def test_someone_who_walks_ahead_does_not_drag_the_map_along():
+    rng, mapper = np.random.default_rng(0), Mapper()
+    for step in range(30):
+        feed(mapper, corner_of_a_room(rng), (0.05 * step, 0, 0))  # The only face keeps its distance.
+    assert abs(mapper.drift[0]) < 0.1 * 0.05 * 30
