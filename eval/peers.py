@@ -14,6 +14,7 @@ from neural_scene.mapping.mapper import Mapper
 VOXEL = 0.05
 _REACH = 2.0
 _CELL = 0.0625
+_ONE_LOOK = 0.54  # in the units of the weight channel
 
 
 class Peer(Protocol):
@@ -84,18 +85,18 @@ class Tsdf(_FromPoints):
     """Open3D's TSDF. It takes depth images, so each sensor's cloud is drawn on the faces of a cube."""
 
     _PIXELS = 32
+    _AROUND = np.array([[-2 * VOXEL] * 3, [0] * 3, [2 * VOXEL] * 3])
     _FACES = tuple(np.roll(np.diag([1.0, sign, sign]), turn, 0) for turn in range(3) for sign in (1, -1))
 
     def __init__(self) -> None:
         import open3d
 
         self._open3d: Any = open3d
-        colourless = open3d.pipelines.integration.TSDFVolumeColorType.NoColor
-        self._volume = open3d.pipelines.integration.ScalableTSDFVolume(VOXEL, 3 * VOXEL, colourless, 16, 1)
-        half = self._PIXELS / 2
-        self._camera = open3d.camera.PinholeCameraIntrinsic(
-            self._PIXELS, self._PIXELS, half, half, half - 0.5, half - 0.5
+        core, half = open3d.core, self._PIXELS / 2
+        self._volume = open3d.t.geometry.VoxelBlockGrid(
+            ("tsdf", "weight"), (core.float32, core.float32), (1, 1), VOXEL, 8, 4000
         )
+        self._camera = core.Tensor(np.array([[half, 0, half], [0, half, half], [0, 0, 1]]))
 
     def update(self, observation: Observation) -> None:
         self.base = observation.pose[:3, 3]
@@ -111,17 +112,18 @@ class Tsdf(_FromPoints):
         total, count = np.zeros((2, self._PIXELS, self._PIXELS), np.float32)
         np.add.at(total, (row, column), points[:, 2])
         np.add.at(count, (row, column), 1)
-        geometry = self._open3d.geometry
-        colour = geometry.Image(np.zeros((self._PIXELS, self._PIXELS, 3), np.uint8))
-        image = geometry.RGBDImage.create_from_color_and_depth(
-            colour, geometry.Image(total / count.clip(1)), 1.0, 10.0
-        )
-        extrinsic = np.eye(4)
+        depth, extrinsic = total / count.clip(1), np.eye(4)
         extrinsic[:3] = np.column_stack([face.T, -face.T @ origin])
-        self._volume.integrate(image, self._camera, extrinsic)
+        tensor = self._open3d.core.Tensor
+        near = ((points @ face.T + origin)[:, None] + self._AROUND) // (8 * VOXEL)
+        blocks = tensor(np.unique(near.reshape(-1, 3).astype(np.int32), axis=0))
+        image = self._open3d.t.geometry.Image(tensor(depth))
+        self._volume.integrate(blocks, image, self._camera, tensor(extrinsic), 1.0, 10.0, 3.0)
 
     def points(self) -> np.ndarray:
-        return np.array(self._volume.extract_point_cloud().points).reshape(-1, 3)
+        if not self._volume.hashmap().size():
+            return np.empty((0, 3))
+        return self._volume.extract_point_cloud(weight_threshold=0.5).point.positions.numpy().astype(float)
 
 
 class PlainElevation(_FromPoints):
@@ -145,7 +147,7 @@ class PlainElevation(_FromPoints):
 
 
 class NoNetwork(_FromPoints):
-    """Our evidence and alignment, with measured centroids in place of the networks' predictions."""
+    """Our evidence and alignment, with centroids measured more than once in place of the networks' predictions."""
 
     def __init__(self, *, align: bool = True) -> None:
         self._mapper, self._inputs = Mapper(align=align), features.empty_features()
@@ -167,7 +169,7 @@ class NoNetwork(_FromPoints):
             (coarse, placement.coarse_corner, COARSE_VOXEL),
             (fine, placement.fine_corner, FINE_VOXEL),
         ):
-            measured = grid[..., features.MEASURED] > 0
+            measured = grid[..., features.WEIGHT] > _ONE_LOOK * FINE_VOXEL / voxel
             within = 0.5 + grid[measured][:, features.CENTROID : features.CENTROID + 3] / 2
             parts.append(corner + (np.argwhere(measured) + within) * voxel)
         return np.concatenate(parts)
