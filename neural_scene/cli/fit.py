@@ -2,11 +2,14 @@
 
 import json
 from pathlib import Path
+from typing import Any
 
 from data_gen.config_files import read_yaml
+from neural_scene.errors import InputError
 
 _PACKAGE = Path(__file__).parents[1]
 _CONFIG_FLAGS = ("-c", "--config")
+_SECTIONS = ("trainer", "model", "model.architecture", "data", "data.starter", "data.corruptions")
 
 
 def run(words: list[str]) -> None:
@@ -28,4 +31,18 @@ def _config_text(name: str) -> str:
     path = Path(name).expanduser()
     if not path.exists() and (_PACKAGE / path).is_file():
         path = _PACKAGE / path
-    return json.dumps(read_yaml(path))
+    return json.dumps(_without_empty_sections(read_yaml(path)), ensure_ascii=False, default=repr)
+
+
+def _without_empty_sections(content: dict[str, Any], prefix: str = "") -> dict[str, Any]:
+    """A section whose keys are all commented out changes nothing."""
+    kept = {}
+    for key, value in content.items():
+        name = f"{prefix}{key}"
+        if name not in _SECTIONS:
+            kept[str(key)] = value
+        elif isinstance(value, dict):
+            kept[key] = _without_empty_sections(value, f"{name}.")
+        elif value is not None:
+            raise InputError(f"{name} must hold indented `key: value` lines, not {value!r:.60}")
+    return kept

@@ -1,7 +1,6 @@
 """`neural-scene generate`: write a simulated dataset, or draw a preview of it."""
 
 import argparse
-import os
 import time
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -71,9 +70,10 @@ def run(args: argparse.Namespace) -> None:
         print(f"preview: {args.preview}")
     if args.output is not None:
         from data_gen.generate import generate
+        from data_gen.workers import cores
 
         start = time.monotonic()
-        workers = _cores() if args.workers is None else args.workers
+        workers = cores() if args.workers is None else args.workers
         dataset = generate(
             args.output, settings, workers=workers, scheduler=args.scheduler, progress=not args.quiet
         )
@@ -95,7 +95,3 @@ def _settings(args: argparse.Namespace) -> "DatasetSettings":
     if args.config is None:
         return DatasetSettings(**flags)
     return from_mapping(read_yaml(args.config) | flags, DatasetSettings, source=str(args.config))
-
-
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

@@ -2,7 +2,6 @@
 
 import functools
 import logging
-import os
 from pathlib import Path
 
 import lightning
@@ -16,6 +15,7 @@ from data_gen.generate import generate
 from data_gen.settings import MESH_FAMILY, DatasetSettings
 from data_gen.terrain import FAMILIES
 from data_gen.trajectory import Trajectory
+from data_gen.workers import cores
 from neural_scene.checks import checked_number
 from neural_scene.errors import InputError
 from neural_scene.training.rollouts import Rollouts
@@ -70,7 +70,7 @@ class SceneData(lightning.LightningDataModule):
         if self.folder.is_dir() and any(self.folder.iterdir()) and not self._is_unfinished_starter():
             return
         _log.info("Generating a starter dataset in %s", self.folder)
-        generate(self.folder, self.starter, workers=min(_cores(), _MOST_WORKERS))
+        generate(self.folder, self.starter, workers=min(cores(), _MOST_WORKERS))
 
     def _is_unfinished_starter(self) -> bool:
         dataset = Dataset(self.folder)
@@ -78,16 +78,21 @@ class SceneData(lightning.LightningDataModule):
 
     def setup(self, stage: str) -> None:
         self.dataset = Dataset(self.folder)
+        for name in sorted(set(self.held_out_families) - set(self.dataset.families)):
+            raise InputError(
+                f"data.held_out_families: {self.folder} has no {name} walks to validate on; "
+                "remove the name, or generate a dataset with that family"
+            )
         self.training, self.validation = split(self.dataset.families, self.held_out_families)
 
     def train_dataloader(self) -> torch.utils.data.DataLoader:
         trainer = self.trainer
         assert trainer is not None
         on_gpu = trainer.strategy.root_device.type != "cpu"
-        cores = _cores() // trainer.num_devices
+        share = cores() // trainer.num_devices
         workers = self.workers
         if workers is None:
-            workers = min(cores - 1 if on_gpu else (cores + 1) // 4, _MOST_WORKERS)
+            workers = min(share - 1 if on_gpu else (share + 1) // 4, _MOST_WORKERS)
         rollouts = Rollouts(
             draw_trajectory=functools.partial(_draw, self.dataset, self.training),
             corruptions=self.corruptions,
@@ -120,7 +125,3 @@ def split(families: list[str], held_out: list[str]) -> tuple[list[int], dict[str
 
 def _draw(dataset: Dataset, indices: list[int], rng: np.random.Generator) -> Trajectory:
     return dataset.load(indices[rng.integers(len(indices))])
-
-
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

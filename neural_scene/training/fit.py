@@ -7,7 +7,6 @@ import json
 import logging
 import os
 import platform
-import re
 import warnings
 from collections.abc import Iterator
 from pathlib import Path
@@ -19,11 +18,13 @@ from lightning.pytorch.cli import LightningArgumentParser, LightningCLI
 from lightning.pytorch.loggers import CSVLogger, TensorBoardLogger
 from lightning.pytorch.utilities.exceptions import MisconfigurationException
 
-from neural_scene.checks import checked_number
+from data_gen.config_files import read_yaml
+from data_gen.errors import DataError
 from neural_scene.errors import InputError
 from neural_scene.training.data import SceneData
 from neural_scene.training.module import SceneTraining
-from neural_scene.training.run_folder import RESUME_FILE, new_run, newest_run
+from neural_scene.training.options import check_options, one_line
+from neural_scene.training.run_folder import CONFIG_FILE, RESUME_FILE, checked_output, new_run, newest_run
 from neural_scene.training.validation import Validation
 
 _RUN_VARIABLE = "NEURAL_SCENE_RUN"  # how the first process tells the others of DDP where the run is
@@ -66,8 +67,11 @@ def fit(arguments: list[str]) -> Path:
                 parser_kwargs={"prog": "lightning fit", "exit_on_error": False},
             )
         except (argparse.ArgumentError, MisconfigurationException, ValueError, TypeError) as error:
-            raise InputError(_one_line(str(error))) from error
-        return cli.train()
+            raise InputError(one_line(str(error))) from error
+        try:
+            return cli.train()
+        except DataError as error:  # A loader process sends its whole traceback as the message.
+            raise DataError(str(error).rpartition("Error: ")[2].strip()) from error
 
 
 class _Cli(LightningCLI):
@@ -84,27 +88,25 @@ class _Cli(LightningCLI):
 
     def before_instantiate_classes(self) -> None:
         config, trainer = self.config, self.config.trainer
-        for name, least in (("save_every", 1), ("validate_every", 1), ("validation_trajectories", 0)):
-            checked_number(config[name], name, least, 1e9)
-        if trainer.max_time is None or trainer.max_steps != -1:
-            checked_number(trainer.max_steps, "trainer.max_steps (or set trainer.max_time)", 1, 1e12)
-        if isinstance(trainer.max_time, str) and not re.fullmatch(r"\d+:\d+:\d+:\d+", trainer.max_time):
-            raise InputError(f"trainer.max_time must be quoted as 'DD:HH:MM:SS', not {trainer.max_time!r}")
+        check_options(config)
+        self.output = checked_output(config.output)
         if trainer.precision is None:
             trainer.precision = _best_precision(trainer.accelerator)
-        self.resume_from = None
-        if config.resume:
-            self.resume_from = newest_run(Path(config.output), holding=RESUME_FILE)
-            if self.resume_from is None:
-                raise InputError(f"--resume: {config.output} holds no saved run; start one without --resume")
+        self.resume_from = _run_to_resume(self.output, config.model.stage) if config.resume else None
+        if self.resume_from:
             config.model.start_from = str(self.resume_from)
 
     def instantiate_trainer(self, **kwargs: Any) -> Any:
         # Trying the settings first, on a trainer that is thrown away, leaves no run behind a mistake.
         with _quiet():
             super().instantiate_trainer(logger=False, enable_checkpointing=False)
-        inherited = os.environ.get(_RUN_VARIABLE) if "LOCAL_RANK" in os.environ else None
-        self.run = self.resume_from or (Path(inherited) if inherited else new_run(Path(self.config.output)))
+        inherited = None
+        if "LOCAL_RANK" in os.environ:
+            inherited = os.environ.get(_RUN_VARIABLE)
+        else:  # So does trying the data.
+            self.datamodule.prepare_data()
+            self.datamodule.setup("fit")
+        self.run = self.resume_from or (Path(inherited) if inherited else new_run(self.output))
         os.environ[_RUN_VARIABLE] = str(self.run)
         config = self.config
         record = json.loads(self.parser.dump(config, format="json"))
@@ -122,7 +124,7 @@ class _Cli(LightningCLI):
 
     def train(self) -> Path:
         if self.trainer.is_global_zero and self.resume_from is None:
-            (self.run / "config.yaml").write_text(self.parser.dump(self.config), encoding="utf-8")
+            (self.run / CONFIG_FILE).write_text(self.parser.dump(self.config), encoding="utf-8")
         _log.info(
             "Training on %s (%s) into %s", self.trainer.strategy.root_device, self.trainer.precision, self.run
         )
@@ -143,6 +145,19 @@ def _quiet() -> Iterator[None]:
         yield
     finally:
         logging.disable(logging.NOTSET)
+
+
+def _run_to_resume(output: Path, stage: str) -> Path:
+    """The newest run, and never an older one in its place."""
+    run = newest_run(output, holding=CONFIG_FILE)
+    if run is None or not (run / RESUME_FILE).exists():
+        raise InputError(f"--resume: {run or output} holds no saved run; start one without --resume")
+    trained = read_yaml(run / CONFIG_FILE).get("model", {}).get("stage", stage)
+    if trained != stage:
+        raise InputError(
+            f"--resume: {run} has model.stage {trained}, not {stage}; use -c {run / CONFIG_FILE}"
+        )
+    return run
 
 
 def _checked_state(path: Path) -> Path:
@@ -171,12 +186,6 @@ def _best_precision(accelerator: str) -> str:
     return (
         "bf16-mixed" if uses_cuda and torch.cuda.is_bf16_supported(including_emulation=False) else "32-true"
     )
-
-
-def _one_line(message: str) -> str:
-    line = " ".join(message.split())
-    verbose = re.fullmatch(r'.*key "([\w.]+)": Does not validate .* Given value: (.*)', line)
-    return f"{verbose[1]} cannot be {verbose[2]}; see `lightning fit --help`" if verbose else line
 
 
 def _keep_freed_memory() -> None:

@@ -119,7 +119,8 @@ def _prepare(networks: Networks, stage: Stage) -> None:
 
 def _first_available(sources: list[str]) -> Networks:
     for source in sources:
-        folder = newest_run(Path(source), holding="checkpoint") or Path(source)
+        folder = Path(source).expanduser()
+        folder = newest_run(folder, holding="checkpoint") or folder
         is_checkpoint = any((folder / name).exists() for name in ("checkpoint", "coarse.safetensors"))
         if source == "shipped" or is_checkpoint:
             _log.info("Starting from %s", "the shipped weights" if source == "shipped" else folder)

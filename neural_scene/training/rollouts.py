@@ -13,9 +13,10 @@ import numpy as np
 import torch.utils.data
 
 from data_gen.corruptions import CorruptionSettings
-from data_gen.stream import stream
+from data_gen.stream import Observation, stream
 from data_gen.trajectory import Trajectory
 from neural_scene.checks import checked_frame
+from neural_scene.mapping.cloud import MAX_SENSORS
 from neural_scene.mapping.features import empty_features
 from neural_scene.mapping.mapper import Mapper
 from neural_scene.training.targets import make_targets
@@ -54,7 +55,7 @@ class Rollouts(torch.utils.data.IterableDataset):
             mapper.reset()
             origin, skip = None, rng.integers(stride)
             for observation in stream(trajectory, self.corruptions, rng, order=order):
-                frame = observation.points, observation.pose, observation.origins, observation.sensor_ids
+                frame = observation.points, observation.pose, observation.origins, sensor_ids(observation)
                 mapper.update(*checked_frame(*frame))
                 # Neighbouring frames teach nearly the same, so some only feed the evidence.
                 skip = skip - 1 if skip else rng.integers(stride)
@@ -71,6 +72,11 @@ class Rollouts(torch.utils.data.IterableDataset):
                     "shift": mapper.placement.origin - (0 if origin is None else origin),
                 }
                 origin = mapper.placement.origin
+
+
+def sensor_ids(observation: Observation) -> np.ndarray | None:
+    """A rig may have more sensors than the model has numbers for. Those share."""
+    return None if observation.sensor_ids is None else observation.sensor_ids % MAX_SENSORS
 
 
 def _itinerary(steps: int, longest: int, rng: np.random.Generator) -> tuple[list[int], int]:

@@ -6,17 +6,26 @@ from pathlib import Path
 from neural_scene.errors import InputError
 from neural_scene.networks.checkpoint import SHIPPED
 
-RESUME_FILE = "last.ckpt"
+CONFIG_FILE, RESUME_FILE = "config.yaml", "last.ckpt"
+
+
+def checked_output(name: str) -> Path:
+    output = Path(name).expanduser()
+    if output.resolve().is_relative_to(SHIPPED.resolve()):
+        raise InputError(f"output: {output} holds the shipped weights; choose another folder")
+    if output.is_file():
+        raise InputError(f"output: {output} is a file; choose a folder")
+    return output
 
 
 def new_run(output: Path) -> Path:
-    if output.resolve().is_relative_to(SHIPPED.resolve()):
-        raise InputError(f"output: {output} holds the shipped weights; choose another folder")
     for number in itertools.count(max(_versions(output), default=-1) + 1):
         run = output / f"version_{number}"
         try:
             run.mkdir(parents=True)
         except FileExistsError:
+            if not output.is_dir():  # A broken link, which no other number would cure.
+                raise
             continue
         break
     return run

@@ -12,9 +12,11 @@ from lightning.pytorch.loggers import TensorBoardLogger
 from data_gen.corruptions import CorruptionSettings
 from data_gen.dataset import Dataset
 from data_gen.stream import Observation, stream
+from neural_scene.errors import InputError
 from neural_scene.model import SceneModel
 from neural_scene.networks.checkpoint import save_checkpoint
 from neural_scene.training.pictures import Example, comparison_figure
+from neural_scene.training.rollouts import sensor_ids
 from neural_scene.training.scoring import Truth, mean_scores
 
 _FIRST_SCORED, _SCORED_EVERY = 10, 5
@@ -42,10 +44,14 @@ class Validation(lightning.Callback):
     def on_save_checkpoint(self, trainer: lightning.Trainer, module: Any, checkpoint: dict[str, Any]) -> None:
         self._save(trainer, module)
 
+    def on_train_start(self, trainer: lightning.Trainer, module: Any) -> None:
+        self._validated_at = trainer.global_step
+
     def on_train_batch_end(
         self, trainer: Any, pl_module: Any, outputs: Any, batch: Any, batch_idx: int
     ) -> None:
-        if trainer.global_step % self.every == 0:
+        # Where gradients are accumulated, several batches end at one step.
+        if trainer.global_step % self.every == 0 and trainer.global_step != self._validated_at:
             self._validate(trainer, pl_module)
 
     def on_train_end(self, trainer: lightning.Trainer, module: Any) -> None:
@@ -53,6 +59,11 @@ class Validation(lightning.Callback):
             self._validate(trainer, module)
 
     def _save(self, trainer: lightning.Trainer, module: Any) -> None:
+        if not all(weight.isfinite().all() for weight in module.parameters()):
+            raise InputError(
+                f"training diverged by step {trainer.global_step}, and {self.run} keeps what was saved "
+                "before; lower model.learning_rate"
+            )
         if trainer.is_global_zero:
             save_checkpoint(
                 module.networks, self.run / "checkpoint", {**self.record, "steps": trainer.global_step}
@@ -95,7 +106,7 @@ def _walk(model: SceneModel, data: Any, index: int) -> tuple[list[dict[str, floa
     rows, examples = [], []
     for observation, scored in scored_stream(data.dataset, index, data.corruptions):
         scene = model.update(
-            observation.points, observation.pose, observation.origins, sensor_ids=observation.sensor_ids
+            observation.points, observation.pose, observation.origins, sensor_ids=sensor_ids(observation)
         )
         if scored:
             truth = Truth(observation)

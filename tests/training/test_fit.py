@@ -1,5 +1,6 @@
 import csv
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -15,6 +16,7 @@ from neural_scene.cli import main
 from neural_scene.networks.checkpoint import SHIPPED, load_checkpoint, weights_id
 from neural_scene.networks.unet import to_patches
 from neural_scene.training.data import split
+from neural_scene.training.optimiser import Muon
 
 LIGHTNING = str(Path(sys.executable).with_name("lightning"))
 SMALL = ["--model.architecture.widths", "[8, 8, 8, 8]"]
@@ -152,6 +154,20 @@ def test_two_processes_train_one_run(quick, tmp_path):
         ("trainer: {max_time: soon}", "max_time"),
         ("trainer: {precision: 12}", "precision"),
         ("trainer: {accelerator: abacus}", "accelerator"),
+        ("trainer: {max_time: '00:00:00:00'}", "max_time"),
+        ("trainer: {max_time: {minuts: 3}}", "max_time"),
+        ("trainer: {accumulate_grad_batches: 0}", "accumulate_grad_batches"),
+        ("trainer: {gradient_clip_val: -1}", "gradient_clip_val"),
+        ("trainer: {max_epochs: 3}", "max_epochs"),
+        ("trainer: {val_check_interval: 50}", "validate_every"),
+        ("trainer: {enable_checkpointing: false}", "enable_checkpointing"),
+        ("trainer: {logger: false}", "logger"),
+        ("seed_everything: -1", "seed_everything"),
+        ("model: 3", "model must"),
+        ("model: {stage: !!binary aGk=}", "stage"),
+        ("data: {starter: {families: paper}}", "data.starter.families must be a list"),
+        ("data: {held_out_families: [rough]}", "no rough walks"),
+        ("data: {held_out_families: [stairs, boxes, flat]}", "generate more"),
         (f"output: '{SHIPPED}'", "shipped weights"),
     ],
 )
@@ -164,6 +180,69 @@ def test_a_mistake_in_a_config_gets_one_line_and_leaves_no_run(quick, tmp_path, 
     assert "\n" not in line
     assert len(line) < 300
     assert not (tmp_path / "runs").exists()
+
+
+def test_a_config_may_have_empty_sections_and_paths_from_home(quick, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.chdir(tmp_path)
+    Path("mine.yaml").write_text("output: ~/läufe 🐕\nmodel:\n  # stage: x\ndata:\n  starter:\n", "utf-8")
+    fit("coarse", *quick, *SMALL, "-c", "mine.yaml")
+    fit("coarse", *quick, "--model.start_from", "~/läufe 🐕")
+    assert load_checkpoint(tmp_path / "runs" / "version_0").architecture.widths == (8, 8, 8, 8)
+
+
+def test_a_runs_own_config_repeats_it(quick, tmp_path):
+    first, second = (tmp_path / "runs" / f"version_{number}" for number in (0, 1))
+    fit("coarse", *quick, *SMALL)
+    assert main(["fit", "-c", str(first / "config.yaml")]) == 0
+    assert weights_id(load_checkpoint(first)) == weights_id(load_checkpoint(second))
+
+
+def test_resume_takes_no_other_run_for_the_newest(quick, tmp_path, capsys):
+    fit("coarse", *quick, *SMALL)
+    assert main(["fit", "-c", "configs/refiner.yaml", *quick, "--resume"]) == 1
+    assert "model.stage coarse, not refiner" in capsys.readouterr().err
+    killed_early = tmp_path / "runs" / "version_1"
+    killed_early.mkdir()
+    shutil.copy(tmp_path / "runs" / "version_0" / "config.yaml", killed_early)
+    assert main(["fit", "-c", "configs/coarse.yaml", *quick, "--resume"]) == 1
+    assert "version_1 holds no saved run" in capsys.readouterr().err
+
+
+def test_accumulated_gradients_validate_once_a_step(quick, tmp_path):
+    validation = ["--validation_trajectories", 1, "--validate_every", 2]
+    fit("coarse", *quick, *SMALL, *validation, "--trainer.accumulate_grad_batches", 2)
+    assert len(logged(tmp_path / "runs" / "version_0", "worlds/f1")) == 1
+
+
+def test_a_run_that_diverges_keeps_its_last_sound_weights(quick, tmp_path, monkeypatch, capsys):
+    def ruin(self, weight, gradient, group):
+        if (tmp_path / "runs" / "version_0" / "last.ckpt").exists():
+            weight.fill_(torch.nan)
+
+    monkeypatch.setattr(Muon, "_step_hidden", ruin)
+    assert main(["fit", "-c", "configs/coarse.yaml", *quick, *SMALL, "--save_every", "1"]) == 1
+    assert "diverged by step 2" in capsys.readouterr().err
+    assert maps_a_floor(tmp_path / "runs" / "version_0")
+
+
+def test_a_loader_process_names_a_damaged_shard_in_one_line(quick, dataset, tmp_path, capsys):
+    for shard in shutil.copytree(dataset, tmp_path / "set").glob("*.h5"):
+        shard.write_bytes(b"cut")
+    options = ["--data.folder", str(tmp_path / "set"), "--data.workers", "1"]
+    assert main(["fit", "-c", "configs/coarse.yaml", *quick, *SMALL, *options]) == 1
+    assert capsys.readouterr().err.splitlines()[-1].startswith(f"error: shard {tmp_path}")
+
+
+def test_a_rig_may_have_more_sensors_than_the_model_has_ids(quick, tmp_path):
+    sensors = (f"- {{name: s{n}, kind: camera, position: [0.3, 0, 0], rpy: [0, 60, {n}]}}" for n in range(20))
+    (tmp_path / "rig.yaml").write_text("\n".join(["sensors:", *sensors]))
+    starter = f"{{trajectories: 2, steps: 3, families: [flat], robots: ['{tmp_path / 'rig.yaml'}']}}"
+    faults = "{enabled: false}"
+    (tmp_path / "mine.yaml").write_text(f"data: {{starter: {starter}, corruptions: {faults}}}")
+    options = ["--data.folder", tmp_path / "set", "--validation_trajectories", 1]
+    fit("coarse", *quick, *SMALL, "-c", tmp_path / "mine.yaml", *options)
+    assert len(logged(tmp_path / "runs" / "version_0", "worlds/f1")) == 1
 
 
 def test_validation_worlds_are_never_trained_on():
