@@ -37,15 +37,23 @@ class ScanPattern:
             raise InputError("a scan pattern's points must be finite")
         points.flags.writeable = False
         object.__setattr__(self, "points", points)
-        checked_number(self.offset, "offset", -100, 100)
-        checked_number(self.scale, "scale", -1e6, 1e6)
+        object.__setattr__(self, "offset", checked_number(self.offset, "offset", -100, 100))
+        object.__setattr__(self, "scale", checked_number(self.scale, "scale", -1e6, 1e6))
         if self.clip is not None:
-            if np.shape(self.clip) != (2,):
-                raise InputError(f"clip must be (low, high) or None, not {self.clip!r}")
-            if checked_number(self.clip[0], "clip") >= checked_number(self.clip[1], "clip"):
-                raise InputError(f"clip must be (low, high) with low below high, not {self.clip!r}")
+            object.__setattr__(self, "clip", _checked_clip(self.clip))
         if self.heading not in ("euler", "quaternion"):
             raise InputError(f"heading must be 'euler' or 'quaternion', not {self.heading!r}")
+
+
+def _checked_clip(clip: tuple[float, float]) -> tuple[float, float]:
+    try:
+        low, high = clip
+    except (TypeError, ValueError):
+        raise InputError(f"clip must be (low, high) or None, not {clip!r}") from None
+    low, high = checked_number(low, "clip"), checked_number(high, "clip")
+    if low >= high:
+        raise InputError(f"clip must be (low, high) with low below high, not {clip!r}")
+    return low, high
 
 
 def scan_xy(pattern: ScanPattern, pose: np.ndarray) -> np.ndarray:

@@ -35,8 +35,8 @@ class Settings:
     backend: Literal["auto", "torch", "spconv"] = "auto"
 
     def __post_init__(self) -> None:
-        checked_number(self.occupancy_threshold, "occupancy_threshold", 0.001, 1)
-        checked_number(self.caution, "caution", 0, 0.99)
+        for name, low, high in (("occupancy_threshold", 0.001, 1), ("caution", 0, 0.99)):
+            object.__setattr__(self, name, checked_number(getattr(self, name), name, low, high))
         if not isinstance(self.align, bool):
             raise InputError(f"align must be True or False, not {self.align!r}")
         if checked_number(self.threads, "threads", 1, 256) % 1:
