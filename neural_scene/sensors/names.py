@@ -24,9 +24,14 @@ def short_name(frame: str) -> str:
     return frame.rsplit("/", 1)[-1].lower()
 
 
+def is_lidar_odometry_name(frame: str) -> bool:
+    """The frame in which FAST-LIO and its kin start. It is as tilted as the LiDAR was then."""
+    return short_name(frame) == "camera_init"
+
+
 def is_odometry_name(frame: str) -> bool:
     name = short_name(frame)
-    return name in ("vision", "camera_init") or bool(words_of(name) & {"odom", "odometry"})
+    return name == "vision" or is_lidar_odometry_name(frame) or bool(words_of(name) & {"odom", "odometry"})
 
 
 def is_map_name(frame: str) -> bool:

@@ -74,7 +74,7 @@ class Rig:
             return "settings"
         if scan.frame == self.odom_frame or self.transforms.chain(self.base_frame, scan.frame) is not None:
             return "tf"
-        if self._robot_sensor(scan):
+        if self.robot_sensor(scan):
             return "robot"
         return "level" if self.settings.fixed and len(self.settings.topics) <= 1 else None
 
@@ -117,7 +117,7 @@ class Rig:
         if scan.topic in self._mountings:
             return self._mountings[scan.topic]
         given = self.settings.for_topic(scan.topic).mounting
-        preset = self._robot_sensor(scan) if given is None else None
+        preset = self.robot_sensor(scan) if given is None else None
         values = given or ((*preset.position, *preset.rpy) if preset else _LEVEL)
         if len(values) == 7:
             return matrices(np.array([values]))[0]
@@ -139,14 +139,17 @@ class Rig:
         x, y, z = np.abs(scan.points[:, 0]), np.abs(scan.points[:, 1]), scan.points[:, 2]
         return scan.delays is None and len(z) > 0 and np.mean((x < 1.8 * z) & (y < 1.3 * z)) > 0.99
 
-    def _robot_sensor(self, scan: Scan) -> Sensor | None:
+    def robot_sensor(self, scan: Scan) -> Sensor | None:
         """The preset's sensor that has this frame or name, or else its only one of this kind."""
-        name = scan.frame.rsplit("/", 1)[-1]
         for sensor in self.robot_sensors:
-            if {scan.frame, name} & {*map(plain_name, sensor.frames), sensor.name}:
+            if is_frame_of(scan.frame, sensor):
                 return sensor
         if not self.robot_sensors:
             return None
         kind = "camera" if scan.is_image or self._is_optical(scan) else "lidar"
         alike = [sensor for sensor in self.robot_sensors if sensor.kind == kind]
         return alike[0] if len(alike) == 1 and not is_world_name(scan.frame) else None
+
+
+def is_frame_of(frame: str, sensor: Sensor) -> bool:
+    return bool({frame, frame.rsplit("/", 1)[-1]} & {*map(plain_name, sensor.frames), sensor.name})

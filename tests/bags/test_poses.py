@@ -317,3 +317,17 @@ def test_start_end_and_rate(frames_of, expected):
     assert worst_error(slow) < 0.002
     with pytest.raises(InputError, match="between start and end"):
         frames_of(entries, start=60)
+
+
+@pytest.mark.parametrize("source", ["/tf", "/Odometry"])
+def test_a_world_that_is_fixed_above_lidar_odometry_levels_it(frames_of, source):
+    start = rigid(0.1, 0, 0.5, 180, 13, 0)
+    entries = ROS.mountings("body") + ROS.camera(0.5)
+    entries.append(Entry("/tf_static", 0, ROS.tf(0, ("world", "camera_init", start))))
+    for t in ticks(0.7, 50):
+        pose = np.linalg.inv(start) @ base_pose(t)
+        odometry = ROS.pose(t, "camera_init", pose, "nav_msgs/Odometry", "body")
+        entries.append(
+            Entry(source, t, ROS.tf(t, ("camera_init", "body", pose)) if source == "/tf" else odometry)
+        )
+    assert worst_error(frames_of(entries)) < 0.005

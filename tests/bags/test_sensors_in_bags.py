@@ -274,6 +274,57 @@ def test_a_robots_preset_places_sensors_that_tf_lacks(frames_of):
     assert worst_error(frames_of(clouds + odometry, robot="go2")) < 0.005
 
 
+def lidar_on_a_go2(topic, frame, mounting):
+    return [replace(entry, topic=topic) for entry in ROS.lidar(0.5, frame, mounting)]
+
+
+def test_an_add_on_sensor_does_not_take_the_place_of_the_robots_own(frames_of):
+    own = lidar_on_a_go2("/utlidar/cloud", "utlidar_lidar", rigid(0.289, 0, -0.047, 0, 164.9, 0))
+    add_on, poses = lidar_on_a_go2("/hesai", "hesai_lidar", rigid(0.2, 0, 0.1)), ROS.odometry(0.5)
+    with pytest.warns(UserWarning, match="/hesai is left out: .* pass --mounting /hesai="):
+        assert worst_error(frames_of(poses + own + add_on, robot="go2")) < 0.01
+    with pytest.warns(UserWarning, match="/hesai .* is taken for the robot's lidar 'utlidar_lidar'"):
+        frames_of(poses + add_on, robot="go2")
+    with pytest.raises(InputError, match="only lidar may be"):
+        frames_of(poses + add_on + lidar_on_a_go2("/livox", "livox_frame", LIDAR), robot="go2")
+    mounted = {"/hesai": SensorSettings(mounting=(0.2, 0, 0.1, 0, 0, 0))}
+    frames = frames_of(poses + own + add_on, robot="go2", sensors=mounted)
+    assert worst_error(frames) < 0.01
+    assert set(frames[-1].sensor_ids) == {0, 1}
+
+
+@pytest.mark.parametrize(("topic", "frame"), [("/points_deskewed", "odom"), ("/points_base", "base_link")])
+def test_a_mounting_for_all_is_not_given_to_a_cloud_that_is_placed_already(frames_of, topic, frame):
+    def copy(t):
+        points = np.tile(seen_in_world(t), (8, 1))  # The topic with more points is preferred.
+        return ROS.cloud(t, frame, points if frame == "odom" else moved(points, np.linalg.inv(base_pose(t))))
+
+    entries = ROS.odometry(0.5) + ROS.lidar(0.5, mounting=rigid(0.2, 0, 0.1, 0, 20, 0))
+    for_all = {"*": SensorSettings(mounting=(0.2, 0, 0.1, 0, 20, 0))}
+    assert worst_error(frames_of(entries + each(topic, copy, TIMES[:5]), sensors=for_all)) < 0.01
+
+
+def test_a_cloud_in_an_unlinked_world_frame_is_refused_with_the_remedy(frames_of):
+    entries = ROS.odometry(0.5) + each("/cloud", lambda t: ROS.cloud(t, "world", seen_in_world(t)), TIMES[:5])
+    with pytest.raises(InputError, match="--sensor-frame /cloud=odom"):
+        frames_of(entries)
+    assert worst_error(frames_of(entries, sensors={"/cloud": SensorSettings(frame="odom")})) < 0.002
+
+
+def test_a_preset_on_a_footprint_gets_a_warning(frames_of):
+    entries = ROS.odometry(0.5, child="base_footprint") + ROS.lidar(0.5, "utlidar_lidar")
+    with pytest.warns(UserWarning, match="'base_footprint', which lies on the ground"):
+        frames_of(entries, robot="go2")
+
+
+def test_a_preset_is_not_measured_from_the_imu_of_lidar_odometry(frames_of):
+    entries = ROS.odometry(0.5, "camera_init", "body") + ROS.lidar(0.5, "livox_frame", np.eye(4))
+    entries += each("/cloud_registered", lambda t: ROS.cloud(t, "camera_init", seen_in_world(t)), TIMES[:5])
+    with pytest.warns(UserWarning) as caught:
+        assert worst_error(frames_of(entries, robot="g1")) < 0.01
+    assert str(caught[0].message).startswith("--robot g1 is not used")
+
+
 @pytest.mark.parametrize("form", ["mono16", "cloud"])
 def test_a_rig_file_turns_a_camera_to_its_optical_axes(frames_of, tmp_path, form):
     (tmp_path / "rig.yaml").write_text(

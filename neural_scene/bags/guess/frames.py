@@ -10,6 +10,7 @@ from neural_scene.bags.guess.motion import Motion, PoseTopic, travel
 from neural_scene.sensors.messages import plain_name
 from neural_scene.sensors.names import (
     BASE_NAMES,
+    is_lidar_odometry_name,
     is_map_name,
     is_odometry_name,
     is_world_name,
@@ -33,7 +34,7 @@ def guess_frames(motion: Motion, settings: InputSettings, sensor_frames: Collect
     pair = None if settings.pose_topic else guess.from_tf()
     topic = max(motion.pose_topics, key=guess.merit, default=None)
     if topic and (pair is None or guess.is_better(topic, pair)):
-        odom = guess.odom or topic.parent or "odom"
+        odom = guess.odom or guess.upright(topic.parent) or "odom"
         base = guess.base_near(settings.pose_frame or topic.child)
         return replace(settings, odom_frame=odom, base_frame=base, pose_topic=topic.topic)
     odom_frame, base_frame = pair or guess.standing() or (guess.odom, guess.base_near(""))
@@ -84,6 +85,10 @@ class _Guess:
         options = [*self._named_bases, *(top for top in tops if top not in self._sensor_frames)]
         return max(options, key=self._reach, default="base_link")
 
+    def upright(self, odom: str) -> str:
+        """Legged odometry is level. A LiDAR's need not be."""
+        return self._levelled(odom) if is_lidar_odometry_name(odom) else odom
+
     def merit(self, topic: PoseTopic) -> tuple[float, ...]:
         return (
             self.odom in (None, topic.parent),
@@ -124,9 +129,10 @@ class _Guess:
             frame for frame in self._tree.frames if is_odometry_name(frame) and self._timed(frame, anchor)
         ]
         if named:
-            return min(
+            nearest = min(
                 named, key=lambda frame: (len(self._timed(frame, anchor)), short_name(frame) != "odom", frame)
             )
+            return self.upright(nearest)
         above = [link for link in self._links_above(anchor) if not link.static]
         if walking := [link for link in above if travel(link) > _WALKED]:
             return self._levelled(walking[0].parent)

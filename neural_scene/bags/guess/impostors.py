@@ -95,7 +95,7 @@ def _same_sensor(a: Candidate, b: Candidate, rig: Rig) -> bool:
         # Depth without CameraInfo cannot be compared, but its frame is telling.
         return a.frame == b.frame and a.is_image != b.is_image
     x, y = min(pairs, key=lambda pair: abs(pair[0].stamp - pair[1].stamp))
-    y_to_x = _between(x, y, rig)
+    y_to_x = _between(x, y, rig, are_mounted=bool(a.mounting and b.mounting))
     if y_to_x is None:
         return False
     x_origin, y_origin, y_points = rig.ray_origin(x), rig.ray_origin(y), moved(y.points, y_to_x)
@@ -122,10 +122,10 @@ def _is_derived(topic: str, source: str) -> bool:
     )
 
 
-def _between(x: Scan, y: Scan, rig: Rig) -> np.ndarray | None:
+def _between(x: Scan, y: Scan, rig: Rig, *, are_mounted: bool) -> np.ndarray | None:
     """The transform from the frame of `y` to that of `x`."""
     has_mounting = any(rig.settings.for_topic(scan.topic).mounting for scan in (x, y))
-    is_placed = rig.covers(x, x.stamp) and rig.covers(y, x.stamp)
+    is_placed = are_mounted and rig.covers(x, x.stamp) and rig.covers(y, x.stamp)
     stamp = np.array([x.stamp])
     if is_placed and (has_mounting or x.frame != y.frame):
         return inverted(rig.scan_poses(x, stamp)[0]) @ rig.scan_poses(y, stamp)[0]

@@ -11,6 +11,12 @@ from neural_scene.bags.guess.candidates import Candidate, find_candidates
 from neural_scene.bags.guess.frames import guess_frames
 from neural_scene.bags.guess.impostors import pass_over_copies, pass_over_maps
 from neural_scene.bags.guess.motion import Motion, survey_motion
+from neural_scene.bags.guess.mountings import (
+    refuse_shared_mountings,
+    robot_warnings,
+    spare_placed_clouds,
+    without_misplaced_preset,
+)
 from neural_scene.bags.guess.problems import (
     clock_problem,
     clock_warning,
@@ -60,10 +66,12 @@ def make_plan(bag: Bag, given: InputSettings) -> Plan:
     candidates = find_candidates(bag, given)
     frames = {each.frame for each in candidates if each.timing and not each.passed_over}
     motion = survey_motion(bag, given, frames)
-    settings = guess_frames(motion, given, frames)
+    settings, warnings = without_misplaced_preset(guess_frames(motion, given, frames), motion)
+    settings = spare_placed_clouds(settings, candidates)
     plan = Plan(settings, candidates, motion, Rig(settings, history=math.inf))
     if settings.pose_file:
         plan.file_poses, plan.warnings = read_pose_file(Path(settings.pose_file).expanduser())
+    plan.warnings += warnings
     _load_rig(plan)
     pass_over_maps(candidates, plan.rig)
     lacking_poses = pose_problem(bag, plan.rig, motion)
@@ -77,6 +85,7 @@ def make_plan(bag: Bag, given: InputSettings) -> Plan:
     for candidate in plan.sensors[MAX_SENSORS:]:
         candidate.problem = f"only {MAX_SENSORS} sensors can be used; choose with --topic"
     _sum_up(bag, plan, lacking_poses)
+    _refuse_one_mounting_for_many(plan, given)
     plan.settings = _resolved(bag, plan)
     return plan
 
@@ -100,6 +109,7 @@ def _check_sensors(bag: Bag, plan: Plan) -> None:
     for candidate in plan.sensors:
         candidate.mounting = plan.rig.mounting_source(candidate.scans[0])
         candidate.problem = mounting_problem(candidate, plan.rig) or clock_problem(candidate, pose_timing)
+    refuse_shared_mountings(plan.candidates, plan.rig)
     plan.warnings += [line for each in plan.sensors if (line := clock_warning(each, pose_timing))]
 
 
@@ -123,13 +133,17 @@ def _sum_up(bag: Bag, plan: Plan, lacking_poses: str | None) -> None:
     fatal = [each for each in blocked if each.named or not plan.sensors]
     plan.problems += [f"{each.topic} cannot be used: {each.problem}" for each in fatal]
     plan.warnings += [f"{each.topic} is left out: {each.problem}" for each in blocked if each not in fatal]
+    plan.warnings += robot_warnings(plan.sensors, plan.rig)
     if not blocked and not plan.sensors:
         plan.problems.append(_no_sensor(bag, plan.candidates))
     if lacking_poses:
         plan.problems.insert(min(len(plan.problems), 1), lacking_poses)
     else:
         plan.warnings += pose_warnings(plan.rig, plan.motion)
-    for_all = plan.settings.sensors.get(EVERY_SENSOR)
+
+
+def _refuse_one_mounting_for_many(plan: Plan, given: InputSettings) -> None:
+    for_all = given.sensors.get(EVERY_SENSOR)
     sharing = [
         each.topic
         for each in plan.sensors

@@ -68,6 +68,12 @@ def mounting_problem(candidate: Candidate, rig: Rig) -> str | None:
         return f"no transform leads to its origin_frame {origin!r} ({_trees(rig)})"
     if candidate.mounting:
         return None
+    if is_world_name(candidate.frame) and not candidate.is_image:
+        return (
+            f"no transform leads from {rig.odom_frame!r} to its frame {candidate.frame!r} ({_trees(rig)}); "
+            f"pass --sensor-frame {candidate.topic}={rig.odom_frame} if they are one frame, or --mounting if "
+            "it moves with the robot"
+        )
     if rig.robot_sensors:
         known = ", ".join(sensor.frames[0] if sensor.frames else sensor.name for sensor in rig.robot_sensors)
         return (
