@@ -73,8 +73,6 @@ def run(args: argparse.Namespace) -> None:
     for warning in report["warnings"]:
         show(f"warning: {warning}", sys.stderr)
     sensors, milliseconds = ", ".join(report["sensors"]), report["timings"]["update_ms"]["median"]
-    show(
-        f"{report['maps']} maps in {report['odom_frame']!r} from {sensors}; an update took "
-        f"{milliseconds:.0f} ms"
-    )
+    maps = "1 map" if report["maps"] == 1 else f"{report['maps']} maps"
+    show(f"{maps} in {report['odom_frame']!r} from {sensors}; an update took {milliseconds:.0f} ms")
     show(f"Look at {Path(args.output) / 'summary.png'}; maps.h5 and report.json are beside it.")

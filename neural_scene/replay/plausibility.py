@@ -14,6 +14,8 @@ _FARTHEST_MEDIAN, _NEAREST_MEDIAN = 60.0, 0.05  # metres from the sensor
 _FASTEST_WALK = 15.0  # m/s
 _LONGEST_JUMP = 0.5  # metres, beyond what that speed explains
 _LEVEL = np.cos(np.radians(15))
+_GROUND, _TRULY_LEVEL = np.cos(np.radians(45)), np.cos(np.radians(4))
+_STEADY_SLOPE = 6.0  # degrees
 _UPRIGHT = np.cos(np.radians(60))
 
 
@@ -35,6 +37,8 @@ class Plausibility:
         self._sensors = {topic: _Tally() for topic in settings.topics}
         self._frames: Counter[str] = Counter()
         self._last: tuple[float, np.ndarray] | None = None
+        self._ground: Counter[str] = Counter()
+        self._ground_normals = np.zeros(3)  # their sum, in the odometry frame
 
     def add_frame(self, frame: Frame, scene: Scene) -> None:
         self._frames.update(all=1, tilted=int(frame.pose[2, 2] < _UPRIGHT))
@@ -59,7 +63,11 @@ class Plausibility:
         tally.near += int(median < _NEAREST_MEDIAN)
         tally.in_reach += len(patches.points)
         tally.flat += int(patches.normals.any(axis=1).sum())
-        tally.level += int((patches.normals @ placed.base_pose[2, :3] > _LEVEL).sum())
+        normals = patches.normals @ placed.base_pose[:3, :3].T
+        tally.level += int((normals[:, 2] > _LEVEL).sum())
+        ground = normals[normals[:, 2] > _GROUND]
+        self._ground.update(all=len(ground), level=int((ground[:, 2] > _TRULY_LEVEL).sum()))
+        self._ground_normals += ground.sum(axis=0)
 
     def warnings(self) -> list[str]:
         lines = [
@@ -92,9 +100,21 @@ class Plausibility:
         elif flat > 100 and level < 0.03 * flat:
             lines.append(
                 f"no level ground was seen, so z may not be up in {odom!r}, or a mounting is wrong; "
-                "for depth images in a frame that looks along x, pass --optical no"
+                "check --mounting, and for depth images in a frame that looks along x, pass --optical no"
+            )
+        elif (slope := self._steady_slope()) > _STEADY_SLOPE:
+            lines.append(
+                f"all the ground slopes by {slope:.0f}° one way; unless the walk was on a slope, z is not "
+                f"up in {odom!r}, or a mounting is wrong"
             )
         return lines
+
+    def _steady_slope(self) -> float:
+        """Degrees; 0 if some ground was level. LiDAR odometry often starts as tilted as its sensor is."""
+        if self._ground["all"] < 100 or self._ground["level"] > 0.15 * self._ground["all"]:
+            return 0.0
+        x, y, z = self._ground_normals
+        return float(np.degrees(np.arctan2(np.hypot(x, y), z)))
 
     def _about_sensor(self, topic: str, tally: _Tally) -> str | None:
         with_points = tally.scans - tally.empty

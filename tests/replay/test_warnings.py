@@ -65,7 +65,7 @@ def test_a_gentle_ramp_is_not_taken_for_a_tilt():
     assert not [
         line
         for line in watch({"/front": CAMERA}, pose=lambda t: rigid(pitch=3) @ base_pose(t))[1]
-        if "seems" in line
+        if "seems" in line or "slopes" in line
     ]
 
 
@@ -85,6 +85,8 @@ def in_millimetres(t):
         ({"pose": lambda t: rigid(roll=180) @ base_pose(t)}, "z is not up"),
         ({"pose": lambda t: np.linalg.inv(OPTICAL) @ base_pose(t)}, "z is not up"),
         ({"pose": lambda t: rigid(pitch=35) @ base_pose(t)}, "z may not be up"),
+        ({"pose": lambda t: rigid(pitch=13) @ base_pose(t)}, "slopes by 13° .* z is not up"),
+        ({"pose": lambda t: rigid(roll=-8) @ base_pose(t)}, "slopes by 8° .* z is not up"),
     ],
 )
 def test_implausible_data_get_a_warning(fault, expected):
