@@ -4,6 +4,7 @@ import io
 import os
 import textwrap
 import warnings
+from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
@@ -146,7 +147,7 @@ def _draw_trust(figure: Figure, report: dict[str, Any]) -> None:
         _write(figure, right, 735, f"{kind} cells", size=10.5, weight="bold", ha="right")
     sensors, top = list((report.get("trust") or {}).items()), 765
     for topic, figures in sensors[:_LISTED_SENSORS]:
-        _write(figure, 1290, top, _shortened(topic, 24), size=10.5)
+        _write(figure, 1290, top, _label(topic, [name for name, _ in sensors], 24), size=10.5)
         for kind, right in columns.items():
             _write(figure, right, top, _trust_words((figures or {}).get(kind)), size=10.5, ha="right")
         top += 26
@@ -170,6 +171,17 @@ def _trust_words(figures: dict[str, Any] | None) -> str:
     if not figures or figures.get("median_cm") is None:
         return "no points"
     return f"{figures['median_cm']:.1f} cm, {figures['within_5cm']:.0%}"
+
+
+def _label(topic: str, topics: list[str], length: int) -> str:
+    """Topics that would be shortened alike are cut around the place where they differ."""
+    alike = [other for other in topics if _shortened(other, length) == _shortened(topic, length)]
+    if len(alike) < 2:
+        return _shortened(topic, length)
+    shared = next(index for index, letters in enumerate(zip_longest(*alike)) if len(set(letters)) > 1)
+    start = max(shared - length // 3, 0)
+    rest = f"…{topic[start:]}" if start else topic
+    return rest if len(rest) <= length else f"{rest[: length - 1]}…"
 
 
 def _shortened(name: str, length: int) -> str:

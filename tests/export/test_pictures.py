@@ -45,8 +45,10 @@ def test_the_summary_states_the_report_whatever_matplotlibs_settings(run_folder,
     monkeypatch.setattr(
         Figure, "text", lambda *words, **style: texts.append(words[3]) or write(*words, **style)
     )
+    cameras = {f"/spot/depth/front{side}/image": None for side in ("left", "right")}
     with matplotlib.rc_context({"text.usetex": True, "savefig.dpi": 10}):
-        assert draw(tmp_path, REPORT).shape == (1200, 1800, 3)
+        assert draw(tmp_path, REPORT | {"trust": REPORT["trust"] | cameras}).shape == (1200, 1800, 3)
+    assert all(any(name in text for text in texts) for name in ("frontleft", "frontright"))
     for words in ("walk $1_$.bag", "0.8 cm, 97%", "no points", "z -12 cm", "21 ms", "12 maps", "3° off"):
         assert any(words in text for text in texts), words
 
