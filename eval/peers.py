@@ -1,6 +1,7 @@
 """Other mappers behind one interface. They get no tuning beyond their voxel size."""
 
-from typing import Any, Protocol
+import importlib
+from typing import Protocol
 
 import numpy as np
 from scipy.ndimage import distance_transform_edt
@@ -89,9 +90,7 @@ class Tsdf(_FromPoints):
     _FACES = tuple(np.roll(np.diag([1.0, sign, sign]), turn, 0) for turn in range(3) for sign in (1, -1))
 
     def __init__(self) -> None:
-        import open3d
-
-        self._open3d: Any = open3d
+        self._open3d = open3d = importlib.import_module("open3d")  # Its type stubs are incomplete.
         core, half = open3d.core, self._PIXELS / 2
         self._volume = open3d.t.geometry.VoxelBlockGrid(
             ("tsdf", "weight"), (core.float32, core.float32), (1, 1), VOXEL, 8, 4000

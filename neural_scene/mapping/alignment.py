@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from neural_scene.mapping.cloud import Cloud
+from neural_scene.mapping.cloud import Cloud, is_return, origin_of, point_of
 from neural_scene.mapping.compiled import compiled
 from neural_scene.mapping.evidence import Evidence
 from neural_scene.mapping.lattice import FINE_VOXEL
@@ -62,7 +62,7 @@ class Aligner:
             if undone.on_ground > 2 * fit.on_ground + max(_LEAST_MATCHES, _CONVINCING * undone.inliers):
                 fit = undone
         if fit.inliers < _LEAST_MATCHES:
-            self._unchecked[2] *= len(cloud.points) == 0  # New ground is no reason to doubt the odometry.
+            self._unchecked[2] *= _is_blank(cloud)  # New ground is no reason to doubt the odometry.
             return np.zeros(3)
 
         limit = _ALWAYS_PLAUSIBLE + self._allowance
@@ -71,6 +71,15 @@ class Aligner:
         correction = np.clip(gain * fit.shift, -limit, limit)
         self._allowance = _ALLOWANCE_KEPT * np.maximum(self._allowance - np.abs(correction), 0)
         return correction
+
+
+@compiled
+def _is_blank(cloud: Cloud) -> bool:
+    for i in range(len(cloud.points)):
+        (px, py, pz), (ox, oy, oz) = point_of(cloud, i), origin_of(cloud, i)
+        if is_return(px, py, pz, px - ox, py - oy, pz - oz):
+            return False
+    return True
 
 
 def _fit(

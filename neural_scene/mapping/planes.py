@@ -17,7 +17,7 @@ from neural_scene.mapping.compiled import compiled
 from neural_scene.mapping.evidence import FRAME_WEIGHT, Evidence, in_window, index_of, ring_start
 from neural_scene.mapping.lattice import FINE_VOXEL
 
-_SAMPLES, _ATTEMPTS = 450, 1500
+_SAMPLES, _ATTEMPTS, _MOST_LOOKS = 450, 1500, 60_000
 _GOLDEN_RATIO = 0.6180339887498949  # spreads the sample without beating against an image's rows
 _SEARCH = 2  # voxels
 _LEAST_VOXELS = 4
@@ -31,13 +31,16 @@ def match_planes(
     """Returns (M, 5): each plane's normal, its point's distance from it in metres, and a weight up to 1."""
     matches = np.empty((_SAMPLES, 5))
     moments, plane = np.empty((3, 3)), np.empty(3)
-    count, total = 0, len(cloud.points)
-    for attempt in range(min(_ATTEMPTS, total)):
-        i = int(attempt * _GOLDEN_RATIO % 1.0 * total)
+    count, attempts, total = 0, 0, len(cloud.points)
+    for look in range(min(_MOST_LOOKS, total)):
+        i = int(look * _GOLDEN_RATIO % 1.0 * total)
         px, py, pz = point_of(cloud, i)
         ox, oy, oz = origin_of(cloud, i)
         if not is_return(px, py, pz, px - ox, py - oy, pz - oz):
             continue
+        attempts += 1  # An image's blank pixels use up none.
+        if attempts > _ATTEMPTS:
+            break
         if in_leg_reach(px, py, pz) or in_body(body_boxes, px, py, pz):
             continue
         x, y, z = transformed(to_window, px, py, pz)

@@ -34,13 +34,22 @@ def test_a_jump_of_the_odometry_is_undone(jump):
     np.testing.assert_allclose(mapper.drift, np.negative(jump), atol=0.01)
 
 
-def test_a_jump_during_a_blackout_is_undone_afterwards():
+@pytest.mark.parametrize("nothing", [np.empty((0, 3)), np.full((500, 3), np.nan), np.zeros((500, 3))])
+def test_a_jump_during_a_blackout_is_undone_afterwards(nothing):
     rng = np.random.default_rng(0)
     mapper = settled(rng)
     for _ in range(20):
-        feed(mapper, np.empty((0, 3)), (0, 0, 0.3))
+        feed(mapper, nothing, (0, 0, 0.3))
     feed(mapper, corner_of_a_room(rng), (0, 0, 0.3))
     assert mapper.drift[2] == pytest.approx(-0.3, abs=0.01)
+
+
+def test_a_cloud_that_is_nearly_all_nan_still_aligns():
+    rng = np.random.default_rng(0)
+    mapper, points = settled(rng), np.full((1_200_000, 3), np.nan)
+    points[::200] = corner_of_a_room(rng)
+    feed(mapper, points, (0, 0, 0.1))
+    assert mapper.drift[2] == pytest.approx(-0.1, abs=0.01)
 
 
 def test_real_motion_is_not_taken_for_drift():
@@ -59,7 +68,7 @@ def test_standing_still_invents_no_drift():
 
 
 def test_climbing_towards_a_lone_new_ledge_is_not_taken_for_a_jump():
-    """A few new points 22 cm above a known shelf would fit it if the climb were undone; the wall would not."""
+    """The few new points would fit the known shelf, 22 cm lower, if the climb were undone."""
     rng = np.random.default_rng(0)
 
     def view(shelf, wall_top, rise):
