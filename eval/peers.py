@@ -146,7 +146,7 @@ class PlainElevation(_FromPoints):
 
 
 class NoNetwork(_FromPoints):
-    """Our evidence and alignment, with centroids measured more than once in place of the networks' predictions."""
+    """Our evidence and alignment alone: the map is the centroids that were measured more than once."""
 
     def __init__(self, *, align: bool = True) -> None:
         self._mapper, self._inputs = Mapper(align=align), features.empty_features()
