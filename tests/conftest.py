@@ -1,6 +1,10 @@
+import os
 from pathlib import Path
 
 import pytest
+
+# OpenMP's threads spin while they wait for each other, so two are far slower than one on a shared machine.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
 
 
 @pytest.fixture(scope="session")
