@@ -5,16 +5,17 @@ model:
   start_from: shipped
   learning_rate: 0.003
 data:
-  folder: datasets/shipped_3  # generated if it is missing
+  folder: datasets/shipped_4  # generated if it is missing
   starter:
-    trajectories: 1600
+    trajectories: 2400
     steps: 50
-    seed: 3
+    seed: 4
     moving_share: 0.45
     # The default mix, with more edges and holes.
-    families: [stairs, mixed, ledges, blocks, rooms, boxes, pits, rough, stairs, overhangs, ledges,
-               polyhedra, mixed, poles, paper_parkour, ramps, stairs, pits, flat, boxes, ledges, blocks,
-               paper_boxes, mixed, stairs, rooms, ledges, boxes, paper_line, overhangs, ramps]
+    families: [stairs, plazas, mixed, ledges, blocks, rooms, boxes, plazas, pits, rough, stairs, overhangs,
+               polyhedra, plazas, mixed, poles, paper_parkour, ramps, stairs, plazas, flat, boxes, ledges,
+               blocks, paper_boxes, mixed, stairs, rooms, plazas, boxes, paper_line, stairs, overhangs, ramps,
+               plazas, blocks, stairs]
   held_out_families: [paper_boxes, paper_parkour]
 validate_every: 100000  # only at the end
 trainer:

@@ -9,15 +9,15 @@ from data_gen.motion import Walk
 from data_gen.robots import Robot
 from data_gen.trajectory import Mover
 
-_ATTEMPTS = 20
+_ATTEMPTS = 30
 _MIN_FRAMES = 3
 
 
 def plan_movers(
     walk: Walk, robot: Robot, rate: float, columns: Columns, rng: np.random.Generator
 ) -> list[Mover]:
-    """Up to three obstacles on the ground near the robot, which they never touch."""
-    wanted, movers = rng.integers(1, 4), []
+    """Up to five obstacles on the ground near the robot, which they never touch."""
+    wanted, movers = rng.integers(1, 6), []
     for _ in range(_ATTEMPTS):
         solid = _solid(rng)
         positions = _positions(walk, rate, columns, rng)
@@ -35,7 +35,7 @@ def plan_movers(
 def _solid(rng: np.random.Generator) -> np.ndarray:
     if chance(rng, 0.3):
         return shapes.cylinder(log_uniform(rng, 0.04, 0.28), (-0.03, rng.uniform(0.4, 1.8)))
-    crate = shapes.centred_box(rng.uniform(0.2, 0.8), rng.uniform(0.2, 0.8), (-0.03, rng.uniform(0.12, 1.0)))
+    crate = shapes.centred_box(*rng.uniform(0.2, 0.8, 2), (-0.03, log_uniform(rng, 0.1, 1.0)))
     return shapes.placed(crate, yaw=rng.uniform(0, np.pi))
 
 
@@ -45,7 +45,7 @@ def _positions(walk: Walk, rate: float, columns: Columns, rng: np.random.Generat
     frames, event = np.arange(steps), int(steps * rng.uniform(0.15, 0.8))
     pose = walk.poses[event]
     bearing = np.arctan2(pose[1, 0], pose[0, 0]) + rng.normal(0, 0.5 if chance(rng, 0.7) else 2)
-    spot = pose[:2, 3] + rng.uniform(0.7, 1.9) * np.array([np.cos(bearing), np.sin(bearing)])
+    spot = pose[:2, 3] + log_uniform(rng, 0.7, 1.9) * np.array([np.cos(bearing), np.sin(bearing)])
     velocity = rng.normal(0, 0.5, 2) * chance(rng, 0.35)
     xy = spot + np.clip((frames - event) / rate, -3, 3)[:, None] * velocity
     level = pose[2, 3] - walk.heights[event]

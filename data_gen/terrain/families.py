@@ -7,7 +7,7 @@ import numpy as np
 
 from data_gen.chance import chance, log_uniform
 from data_gen.geometry import shapes
-from data_gen.terrain import blocks, open_ground, pieces, props, stairs
+from data_gen.terrain import blocks, open_ground, pieces, plazas, props, stairs
 from data_gen.terrain.course import WIDE, Course, Piece
 from data_gen.terrain.world import Brief, World
 
@@ -148,6 +148,7 @@ _GENERATORS: dict[str, Callable[[Brief, np.random.Generator], World]] = {
     ),
     "rooms": open_ground.rooms,
     "rough": open_ground.rough_ground,
+    "plazas": plazas.plaza,
     "flat": Chain(pieces=(pieces.level, pieces.bend), density=(0, 0.2), bottomless=0, raised=0),
     "mixed": Chain(pieces=(*_PARKOUR, *_ODDS, *_LEDGES[2:], *_FLIGHTS, *_BLOCKS), bottomless=0.3),
 }
@@ -159,6 +160,7 @@ DEFAULT_MIX = (
     *("stairs", "mixed", "blocks", "rooms", "ledges", "boxes", "rough", "stairs", "overhangs", "polyhedra"),
     *("mixed", "poles", "paper_parkour", "ramps", "stairs", "pits", "flat", "blocks", "paper_boxes", "mixed"),
     *("stairs", "rooms", "ledges", "boxes", "paper_line", "mixed", "stairs", "rough", "blocks"),
+    *("plazas", "plazas"),
 )
 
 
