@@ -18,13 +18,12 @@ from lightning.pytorch.cli import LightningArgumentParser, LightningCLI
 from lightning.pytorch.loggers import CSVLogger, TensorBoardLogger
 from lightning.pytorch.utilities.exceptions import MisconfigurationException
 
-from data_gen.config_files import read_yaml
 from data_gen.errors import DataError
 from neural_scene.errors import InputError
 from neural_scene.training.data import SceneData
 from neural_scene.training.module import SceneTraining
 from neural_scene.training.options import check_options, one_line
-from neural_scene.training.run_folder import CONFIG_FILE, RESUME_FILE, checked_output, new_run, newest_run
+from neural_scene.training.run_folder import CONFIG_FILE, RESUME_FILE, checked_output, new_run, run_to_resume
 from neural_scene.training.validation import Validation
 
 _RUN_VARIABLE = "NEURAL_SCENE_RUN"  # how the first process tells the others of DDP where the run is
@@ -48,9 +47,11 @@ _HARMLESS_WARNINGS = (
 _log = logging.getLogger("lightning.pytorch")
 
 
-def fit(arguments: list[str]) -> Path:
-    """Train as `lightning fit` would with these arguments. Returns the run's folder."""
+def fit(arguments: list[str]) -> None:
+    """Train as `lightning fit` would with these arguments."""
     _keep_freed_memory()
+    # "Seed set to 0" would come before the one line that a mistake gets. The run's config has the seed.
+    logging.getLogger("lightning.fabric.utilities.seed").setLevel(logging.WARNING)
     with warnings.catch_warnings():
         for harmless in _HARMLESS_WARNINGS:
             warnings.filterwarnings("ignore", harmless)
@@ -69,7 +70,7 @@ def fit(arguments: list[str]) -> Path:
         except (argparse.ArgumentError, MisconfigurationException, ValueError, TypeError) as error:
             raise InputError(one_line(str(error))) from error
         try:
-            return cli.train()
+            cli.train()
         except DataError as error:  # A loader process sends its whole traceback as the message.
             raise DataError(str(error).rpartition("Error: ")[2].strip()) from error
 
@@ -92,7 +93,7 @@ class _Cli(LightningCLI):
         self.output = checked_output(config.output)
         if trainer.precision is None:
             trainer.precision = _best_precision(trainer.accelerator)
-        self.resume_from = _run_to_resume(self.output, config.model.stage) if config.resume else None
+        self.resume_from = run_to_resume(self.output, config.model.stage) if config.resume else None
         if self.resume_from:
             config.model.start_from = str(self.resume_from)
 
@@ -122,7 +123,7 @@ class _Cli(LightningCLI):
         with _quiet():
             return super().instantiate_trainer(logger=_loggers(self.run))
 
-    def train(self) -> Path:
+    def train(self) -> None:
         if self.trainer.is_global_zero and self.resume_from is None:
             (self.run / CONFIG_FILE).write_text(self.parser.dump(self.config), encoding="utf-8")
         _log.info(
@@ -134,7 +135,6 @@ class _Cli(LightningCLI):
         _log.info(
             "Done. Use SceneModel(checkpoint=%r), or replay --checkpoint.", str(self.run / "checkpoint")
         )
-        return self.run
 
 
 @contextlib.contextmanager
@@ -145,19 +145,6 @@ def _quiet() -> Iterator[None]:
         yield
     finally:
         logging.disable(logging.NOTSET)
-
-
-def _run_to_resume(output: Path, stage: str) -> Path:
-    """The newest run, and never an older one in its place."""
-    run = newest_run(output, holding=CONFIG_FILE)
-    if run is None or not (run / RESUME_FILE).exists():
-        raise InputError(f"--resume: {run or output} holds no saved run; start one without --resume")
-    trained = read_yaml(run / CONFIG_FILE).get("model", {}).get("stage", stage)
-    if trained != stage:
-        raise InputError(
-            f"--resume: {run} has model.stage {trained}, not {stage}; use -c {run / CONFIG_FILE}"
-        )
-    return run
 
 
 def _checked_state(path: Path) -> Path:

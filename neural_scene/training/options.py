@@ -4,6 +4,8 @@ import re
 from datetime import timedelta
 from typing import Any
 
+from lightning.pytorch.accelerators import AcceleratorRegistry
+
 from neural_scene.checks import checked_number
 from neural_scene.errors import InputError
 
@@ -44,6 +46,11 @@ def check_options(config: Any) -> None:
         checked_number(trainer.max_steps, "trainer.max_steps (or set trainer.max_time)", 1, 1e12)
     if trainer.max_time is not None and _seconds(trainer.max_time) <= 0:
         raise InputError(f"trainer.max_time must be 'DD:HH:MM:SS' and above zero, not {trainer.max_time!r}")
+    if _is_absent(trainer.accelerator):
+        raise InputError(
+            f"trainer.accelerator is {trainer.accelerator}, but torch finds no such device; "
+            "set it to cpu or auto, or install a build of torch for that device"
+        )
 
 
 def one_line(message: str) -> str:
@@ -56,6 +63,13 @@ def one_line(message: str) -> str:
     if "numpy accepts from" in line:
         return f"seed_everything: {line}"
     return line
+
+
+def _is_absent(accelerator: object) -> bool:
+    """False for a name that Lightning does not know, which it explains itself."""
+    names = ("cuda", "mps") if accelerator == "gpu" else (str(accelerator),)
+    kinds = [AcceleratorRegistry[name]["accelerator"] for name in names if name in AcceleratorRegistry]
+    return bool(kinds) and not any(kind.is_available() for kind in kinds)
 
 
 def _seconds(limit: str | dict[str, int] | timedelta) -> float:

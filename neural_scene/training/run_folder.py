@@ -3,6 +3,7 @@
 import itertools
 from pathlib import Path
 
+from data_gen.config_files import read_yaml
 from neural_scene.errors import InputError
 from neural_scene.networks.checkpoint import SHIPPED
 
@@ -35,6 +36,19 @@ def newest_run(output: Path, holding: str) -> Path | None:
     """The last run in `output` that has a file or folder named `holding`."""
     runs = (output / f"version_{number}" for number in sorted(_versions(output), reverse=True))
     return next((run for run in runs if (run / holding).exists()), None)
+
+
+def run_to_resume(output: Path, stage: str) -> Path:
+    """The newest run, and never an older one in its place."""
+    run = newest_run(output, holding=CONFIG_FILE)
+    if run is None or not (run / RESUME_FILE).exists():
+        raise InputError(f"--resume: {run or output} holds no saved run; start one without --resume")
+    trained = read_yaml(run / CONFIG_FILE).get("model", {}).get("stage", stage)
+    if trained != stage:
+        raise InputError(
+            f"--resume: {run} has model.stage {trained}, not {stage}; use -c {run / CONFIG_FILE}"
+        )
+    return run
 
 
 def _versions(output: Path) -> list[int]:

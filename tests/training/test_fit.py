@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
+from lightning.pytorch.accelerators import CUDAAccelerator, MPSAccelerator
 
 from neural_scene import InputError, SceneModel
 from neural_scene.cli import main
@@ -179,6 +180,16 @@ def test_a_mistake_in_a_config_gets_one_line_and_leaves_no_run(quick, tmp_path, 
     assert named in line
     assert "\n" not in line
     assert len(line) < 300
+    assert not (tmp_path / "runs").exists()
+
+
+@pytest.mark.parametrize("name", ["gpu", "cuda", "mps"])
+def test_an_absent_accelerator_is_named_with_the_remedy(quick, tmp_path, monkeypatch, capsys, name):
+    for kind in (CUDAAccelerator, MPSAccelerator):
+        monkeypatch.setattr(kind, "is_available", lambda: False)
+    assert main(["fit", "-c", "configs/coarse.yaml", *quick, "--trainer.accelerator", name]) == 1
+    (line,) = capsys.readouterr().err.splitlines()
+    assert line.startswith(f"error: trainer.accelerator is {name},") and "set it to cpu" in line
     assert not (tmp_path / "runs").exists()
 
 
