@@ -30,13 +30,13 @@ _FAULTS = CorruptionSettings.only(
 )
 
 
-def demo(folder: Path, *, force: bool = False, progress: bool = True) -> dict[str, Any]:
+def demo(folder: Path, *, force: bool = False) -> dict[str, Any]:
     """Write the walk's bag and its run to `folder`, and return the run's report."""
     RunWriter(folder, force=force).close()  # Refuses an earlier run before anything is written.
     for_rays, for_faults = np.random.default_rng(0).spawn(2)
     with new_file(folder / BAG_FILE, force=force) as draft:
         _record(draft, _simulate(course(), load_robot("anymal"), for_rays), for_faults)
-    return replay(folder / BAG_FILE, folder, force=force, progress=progress)
+    return replay(folder / BAG_FILE, folder, force=force)
 
 
 def unused_folder(first: Path) -> Path:

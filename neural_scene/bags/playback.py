@@ -50,9 +50,8 @@ class Playback:
         for transform in self._plan.motion.transforms():
             if transform.static:
                 self.merger.rig.add_transform(*transform)
-        for (
-            topic
-        ) in self._info_topics():  # The first CameraInfo holds from the beginning, however late it came.
+        # The first CameraInfo holds from the beginning, however late it came.
+        for topic in self._info_topics():
             self.merger.push(topic, next(first_messages(self._bag, topic, 1))[1])
         for frame in self._merged():
             self._has_frames = True

@@ -35,6 +35,10 @@ class Patch:
         index = np.clip(_tile_of(points) - low + 1, 0, np.array(chosen.shape) - 1)
         return chosen[tuple(index.T)]
 
+    def points(self) -> np.ndarray:
+        """(N, 3): the frame's reconstruction over the tiles."""
+        return self.frame.points[self.covers(self.frame.points)]
+
 
 @dataclass(frozen=True, slots=True)
 class _Claim:
@@ -60,7 +64,7 @@ def patches(run: Run) -> Iterator[Patch]:
 
 def stitched_points(run: Run) -> np.ndarray:
     """The reconstruction of the whole walk: (N, 3) float64 in the odometry frame."""
-    return np.concatenate([patch.frame.points[patch.covers(patch.frame.points)] for patch in patches(run)])
+    return np.concatenate([patch.points() for patch in patches(run)])
 
 
 def cell_centres(grid: ElevationMap) -> np.ndarray:

@@ -19,6 +19,7 @@ from neural_scene.export.rendering import Camera, Cubes, render
 from neural_scene.export.run import SUMMARY_FILE, Run, RunFrame
 from neural_scene.export.stitching import cell_centres, patches
 from neural_scene.export.views import HeightScale
+from neural_scene.mapping.lattice import COARSE_VOXEL, FINE_VOXEL
 
 _WIDTH, _HEIGHT = 1800, 1200  # pixels
 _INK, _GREY, _ALARM = "#22252e", "#6a7080", "#b3361f"
@@ -68,11 +69,10 @@ def _telling_frame(run: Run) -> int:
 
 
 def _whole_walk(run: Run) -> _Clouds:
-    parts = []
-    for patch in patches(run):
-        points = patch.frame.points[patch.covers(patch.frame.points)]
-        parts.append(views.by_voxel_size(patch.frame, views.cut_away(patch.frame, points)))
-    sizes = (views.FINE_VOXEL, views.COARSE_VOXEL)
+    parts = [
+        views.by_voxel_size(each.frame, views.cut_away(each.frame, each.points())) for each in patches(run)
+    ]
+    sizes = (FINE_VOXEL, COARSE_VOXEL)
     return {size: np.concatenate([np.empty((0, 3)), *(part[size] for part in parts)]) for size in sizes}
 
 
@@ -208,8 +208,7 @@ def _shape(box: _Box) -> tuple[int, int]:
     return round(_OVERSAMPLING * box[3]), round(_OVERSAMPLING * box[2])
 
 
-def _show(figure: Figure, box: _Box, picture: np.ndarray) -> Axes:
+def _show(figure: Figure, box: _Box, picture: np.ndarray) -> None:
     axes = _axes(figure, box)
     axes.imshow(picture)
     axes.set_axis_off()
-    return axes

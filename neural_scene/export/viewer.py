@@ -14,6 +14,7 @@ from neural_scene.errors import InputError
 from neural_scene.export import views
 from neural_scene.export.files import new_file
 from neural_scene.export.run import Run, RunFrame
+from neural_scene.mapping.lattice import COARSE_VOXEL, FINE_VOXEL
 
 _KEYS = (
     "Space plays and pauses, Left and Right step, Home rewinds, M shows the measurements, C the coarse map, "
@@ -65,7 +66,7 @@ def view(folder: str | os.PathLike[str], *, frame: int | None = None) -> None:
     """Play the run until its window is closed, or start paused at `frame`."""
     with Run(folder) as run:
         playback = Playback(run.times(), run.checked_index(frame or 0), playing=frame is None)
-        _import_open3d()
+        import_open3d()
         # Open3D would play on without end in a window that nobody can see or close.
         if sys.platform == "linux" and not (os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY")):
             raise InputError(_NO_DISPLAY)
@@ -89,7 +90,7 @@ class _Window:
     """Everything is drawn relative to the base: the view follows it, and OpenGL's float32 is enough."""
 
     def __init__(self, run: Run, playback: Playback) -> None:
-        self._open3d = _import_open3d()
+        self._open3d = import_open3d()
         self._run, self._playback = run, playback
         self._path, self._scale = run.positions(), views.run_scale(run)
         self._window = self._open3d.visualization.VisualizerWithKeyCallback()
@@ -187,7 +188,7 @@ def _voxels(frame: RunFrame, layers: set[str]) -> dict[float, np.ndarray]:
     """The chosen maps by voxel size. With both, the fine one replaces the coarse where it reaches."""
     if {"coarse", "fine"} <= layers:
         return views.by_voxel_size(frame, _visible(frame, frame.points, layers))
-    sizes = {"coarse": views.COARSE_VOXEL, "fine": views.FINE_VOXEL}
+    sizes = {"coarse": COARSE_VOXEL, "fine": FINE_VOXEL}
     return {
         size: _visible(frame, getattr(frame, name), layers) for name, size in sizes.items() if name in layers
     }
@@ -197,7 +198,8 @@ def _visible(frame: RunFrame, points: np.ndarray, layers: set[str]) -> np.ndarra
     return points if "overhead" in layers else views.cut_away(frame, points)
 
 
-def _import_open3d() -> Any:
+def import_open3d() -> Any:
+    """The module, or an `InputError` that names what to install."""
     try:
         import open3d
     except ModuleNotFoundError as error:

@@ -7,13 +7,13 @@ from matplotlib.colors import LinearSegmentedColormap
 
 from neural_scene.export.rendering import Camera, Cubes, render
 from neural_scene.export.run import Run, RunFrame
+from neural_scene.mapping.lattice import COARSE_VOXEL, FINE_VOXEL
 
 HEIGHT_COLOURS = LinearSegmentedColormap.from_list(
     "height", ["#33307a", "#2f6db5", "#38a6b8", "#7fcf9a", "#e6e07a", "#f6a94f", "#e0603c"]
 )
 ROBOT_COLOUR = np.array([0.20, 0.21, 0.26])
 PITCH = np.radians(36)
-FINE_VOXEL, COARSE_VOXEL = 0.0625, 0.125
 
 _REACH = 2.0
 _HEADROOM = 0.55  # Above the base by this much, walls and ceilings only hide the ground.

@@ -17,7 +17,7 @@ from neural_scene.sensors.transforms import inverted, moved
 _LOOK_EVERY = 0.15, 0.4  # seconds; uneven, so that it does not fall in step with a gait
 _MAX_VIEWS = 300
 _BURST_SECONDS = 3.0
-_WORTH_A_WARNING = 2.0, 0.04  # degrees, seconds
+_ASKEW_DEGREES, _MISTIMED_SECONDS = 2.0, 0.04  # Less is not worth a warning.
 
 
 class Monitor:
@@ -86,8 +86,8 @@ class Monitor:
         return {
             "turn_deg": turn.round(2).tolist(),
             "time_offset_s": round(estimate.time_offset, 3),
-            "is_askew": bool(np.linalg.norm(turn) > _WORTH_A_WARNING[0] and estimate.rotation_score > SURE),
-            "is_mistimed": abs(estimate.time_offset) > _WORTH_A_WARNING[1] and estimate.time_score > SURE,
+            "is_askew": bool(np.linalg.norm(turn) > _ASKEW_DEGREES and estimate.rotation_score > SURE),
+            "is_mistimed": abs(estimate.time_offset) > _MISTIMED_SECONDS and estimate.time_score > SURE,
         }
 
     def _calibration_warnings(self, topic: str, error: dict[str, Any]) -> list[str]:

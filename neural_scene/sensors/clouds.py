@@ -4,8 +4,9 @@ from typing import Any
 
 import numpy as np
 
+from neural_scene.checks import MAX_POINTS
 from neural_scene.errors import InputError
-from neural_scene.sensors.messages import MAX_POINTS, bytes_of, stamp_of
+from neural_scene.sensors.messages import bytes_of, stamp_of
 
 _DATATYPES = dict(enumerate(("i1", "u1", "i2", "u2", "i4", "u4", "f4", "f8", "i8", "u8"), start=1))
 _TIME_FIELDS = ("t", "time", "timestamp", "time_stamp", "offset_time", "time_offset")

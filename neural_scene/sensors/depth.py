@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 from PIL import PngImagePlugin
 
+from neural_scene.checks import MAX_POINTS
 from neural_scene.errors import InputError
-from neural_scene.sensors.messages import MAX_POINTS, bytes_of
+from neural_scene.sensors.messages import bytes_of
 
 _DTYPES = {"16uc1": "u2", "mono16": "u2", "z16": "u2", "16sc1": "i2", "32fc1": "f4", "64fc1": "f8"}
 _PNG_MAGIC = b"\x89PNG\r\n\x1a\n"

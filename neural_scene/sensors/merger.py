@@ -13,7 +13,7 @@ from neural_scene.sensors.rig import Rig
 from neural_scene.sensors.scan import Scan, ScanReader
 from neural_scene.sensors.settings import MAX_RATE, USUAL_TF_TOPICS, InputSettings
 
-NO_POSE = "there is no pose at its stamp"
+_NO_POSE = "there is no pose at its stamp"
 _NO_MOUNTING = "no transform leads from the base to its frame"
 _OUT_OF_ORDER = "its stamp repeats or steps backwards"
 _MAX_WAIT = 3.0  # seconds that a scan waits for its pose
@@ -178,7 +178,7 @@ class FrameMerger:
             insort(self._placed, placed, key=lambda each: (each.scan.stamp, each.sensor_id))
             self._failing.discard(scan.topic)
         else:
-            self.skip(scan.topic, NO_POSE if self.rig.mounting_source(scan) else _NO_MOUNTING)
+            self.skip(scan.topic, _NO_POSE if self.rig.mounting_source(scan) else _NO_MOUNTING)
             self._failing.add(scan.topic)
 
     def _close_frames(self, clock: float) -> list[Frame]:

@@ -5,8 +5,6 @@ from typing import Any
 
 import numpy as np
 
-MAX_POINTS = 20_000_000
-
 
 class Kind(Enum):
     """The messages that mapping reads, by their usual ROS 2 type."""

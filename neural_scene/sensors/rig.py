@@ -57,6 +57,10 @@ class Rig:
         child = named if named and not self.settings.pose_frame else self._pose_frame
         self.transforms.add(frame_of(message) or self.odom_frame, child, stamp, pose_values(message))
 
+    def has_poses(self) -> bool:
+        """Whether any transforms lead from the odometry frame to the base."""
+        return self.transforms.chain(self.odom_frame, self.base_frame) is not None
+
     def odometry_links(self) -> list[Link]:
         """The links between the odometry frame and the base that change with time."""
         chain = self.transforms.chain(self.odom_frame, self.base_frame) or []

@@ -12,10 +12,10 @@ from data_gen.config_files import load_yaml
 from data_gen.errors import DataError
 from data_gen.robots import PRESETS
 from neural_scene.errors import InputError
+from neural_scene.mapping.cloud import MAX_SENSORS
 from neural_scene.sensors.messages import Kind, kind_of_type, plain_name
 
 EVERY_SENSOR = "*"
-MAX_SENSORS = 16
 MAX_RATE = 30.0
 USUAL_TF_TOPICS = ("/tf", "/tf_static")
 

@@ -40,7 +40,7 @@ def describe_plan(bag: Bag, plan: Plan) -> str:
     lines += ["", "Sensors"]
     lines += [line for each in plan.candidates for line in _describe_sensor(each)] or ["  none"]
     lines += ["", "Poses"]
-    if rig.transforms.chain(rig.odom_frame, rig.base_frame) is None:
+    if not rig.has_poses():
         lines.append("  none")
     else:
         lines += [
@@ -57,10 +57,7 @@ def describe_plan(bag: Bag, plan: Plan) -> str:
 
 def settings_yaml(plan: Plan) -> str:
     content = settings_as_dict(plan.settings)
-    if (
-        plan.rig.transforms.chain(plan.rig.odom_frame, plan.rig.base_frame) is None
-        and not plan.settings.odom_frame
-    ):
+    if not plan.rig.has_poses() and not plan.settings.odom_frame:
         content.pop("base_frame", None)  # It was a guess without grounds, and would bind the next one.
     for key in ("pose_file", "robot"):
         if key in content and content[key].lower() not in PRESETS:

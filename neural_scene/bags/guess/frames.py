@@ -68,9 +68,8 @@ class _Guess:
                 chain = self._tree.chain(world, anchor) or []
                 frames = [link.child if downward else link.parent for link, downward in chain]
                 if on_robot := [frame for frame in frames if not is_world_name(frame)]:
-                    return world, anchor if anchor == self._base or anchor in self._named_bases else on_robot[
-                        0
-                    ]
+                    is_base = anchor == self._base or anchor in self._named_bases
+                    return world, anchor if is_base else on_robot[0]
         return None
 
     def base_near(self, frame: str) -> str:

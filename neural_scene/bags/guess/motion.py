@@ -56,9 +56,8 @@ class Motion:
     tf_topics: list[str]
     tree: TransformBuffer = field(default_factory=lambda: TransformBuffer(history=inf))
     pose_topics: list[PoseTopic] = field(default_factory=list)
-    first_times: dict[tuple[str, str], list[tuple[float, float]]] = field(
-        default_factory=dict
-    )  # stamp, record
+    # For each link, the stamps and record times of its first samples.
+    first_times: dict[tuple[str, str], list[tuple[float, float]]] = field(default_factory=dict)
 
     def transforms(self) -> list[Transform]:
         return [

@@ -28,8 +28,9 @@ from neural_scene.bags.guess.samples import Timing
 from neural_scene.bags.pose_file import read_pose_file
 from neural_scene.bags.reader import Bag
 from neural_scene.errors import InputError
+from neural_scene.mapping.cloud import MAX_SENSORS
 from neural_scene.sensors.rig import Rig
-from neural_scene.sensors.settings import EVERY_SENSOR, MAX_RATE, MAX_SENSORS, USUAL_TF_TOPICS, InputSettings
+from neural_scene.sensors.settings import EVERY_SENSOR, MAX_RATE, USUAL_TF_TOPICS, InputSettings
 
 
 @dataclass

@@ -4,6 +4,7 @@ from neural_scene.bags.guess.candidates import Candidate
 from neural_scene.bags.guess.motion import Motion, travel
 from neural_scene.bags.guess.samples import Timing
 from neural_scene.bags.reader import Bag
+from neural_scene.sensors.messages import plain_name
 from neural_scene.sensors.names import is_map_name, is_world_name
 from neural_scene.sensors.rig import Rig
 
@@ -18,7 +19,7 @@ def pose_problem(bag: Bag, rig: Rig, motion: Motion) -> str | None:
         return f"{settings.pose_topic} ({found}) gives no poses; choose an Odometry or PoseStamped topic"
     if odom == base and not settings.fixed:
         return f"the odometry frame and the base are both {odom!r}; change one, or pass --fixed"
-    if rig.transforms.chain(odom, base) is not None:
+    if rig.has_poses():
         return None
     if settings.pose_topic or settings.pose_file:
         return (
@@ -64,7 +65,7 @@ def pose_warnings(rig: Rig, motion: Motion) -> list[str]:
 
 def mounting_problem(candidate: Candidate, rig: Rig) -> str | None:
     origin = candidate.settings.origin_frame
-    if origin and rig.transforms.chain(candidate.frame, origin.lstrip("/")) is None:
+    if origin and rig.transforms.chain(candidate.frame, plain_name(origin)) is None:
         return f"no transform leads to its origin_frame {origin!r} ({_trees(rig)})"
     if candidate.mounting:
         return None
