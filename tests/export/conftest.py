@@ -1,5 +1,7 @@
 import pytest
 
+from neural_scene import InputError
+from neural_scene.export.viewer import import_open3d
 from tests.export.walks import UTM, write_run
 
 
@@ -11,3 +13,12 @@ def run_folder(tmp_path_factory):
 @pytest.fixture(scope="session")
 def utm_folder(tmp_path_factory):
     return write_run(tmp_path_factory.mktemp("utm"), shift=UTM)
+
+
+@pytest.fixture(scope="session")
+def open3d():
+    """The reason for a skip tells a missing package from a missing system library."""
+    try:
+        return import_open3d()
+    except InputError as error:
+        pytest.skip(str(error))

@@ -29,8 +29,7 @@ def test_one_frames_cloud_is_exact_near_and_far(run_folder, utm_folder, tmp_path
 
 
 @pytest.mark.parametrize("suffix", [".ply", ".pcd"])
-def test_open3d_reads_the_clouds(run_folder, utm_folder, tmp_path, suffix):
-    open3d = pytest.importorskip("open3d", reason='needs Open3D: pip install ".[view]"', exc_type=ImportError)
+def test_open3d_reads_the_clouds(open3d, run_folder, utm_folder, tmp_path, suffix):
     for folder, shift in ((run_folder, (0, 0, 0)), (utm_folder, UTM)):
         export_run(folder, tmp_path / f"map{suffix}", frame=2, force=True)
         points = open3d.t.io.read_point_cloud(str(tmp_path / f"map{suffix}")).point.positions.numpy()

@@ -37,9 +37,19 @@ def test_without_open3d_the_error_names_the_command(run_folder, monkeypatch, cap
     assert 'pip install ".[view]"' in capsys.readouterr().err
 
 
+def test_without_libusb_the_error_names_the_system_package(run_folder, tmp_path, monkeypatch, capsys):
+    (tmp_path / "open3d.py").write_text(
+        'raise ImportError("libusb-1.0.so.0: cannot open shared object file")'
+    )
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.delitem(sys.modules, "open3d", raising=False)
+    assert main(["view", str(run_folder)]) == 1
+    (line,) = capsys.readouterr().err.splitlines()
+    assert "libusb-1.0.so.0" in line and "apt install libusb-1.0-0" in line
+
+
 @pytest.fixture(scope="module")
-def no_display():
-    pytest.importorskip("open3d", reason='needs Open3D: pip install ".[view]"', exc_type=ImportError)
+def no_display(open3d):
     if sys.platform != "linux":
         pytest.skip("needs Linux, where the display can be chosen")
     return {name: value for name, value in os.environ.items() if name not in ("DISPLAY", "WAYLAND_DISPLAY")}
