@@ -13,7 +13,8 @@ from mcap.writer import IndexType
 
 from neural_scene import InputError
 from neural_scene.bags import Bag, read_frames
-from tests.bags.walks import Ros, assert_same_frames, worst_error
+from tests.bags.room import assert_same_frames, worst_error
+from tests.bags.walks import Ros
 
 ROS1, ROS2 = Ros(1), Ros(2)
 WALK1, WALK2 = ROS1.walk(), ROS2.walk()

@@ -13,20 +13,10 @@ from neural_scene.bags import Bag, read_frames
 from neural_scene.bags.guess.plan import make_plan
 from neural_scene.bags.pose_file import read_pose_file
 from neural_scene.sensors import InputSettings, SensorSettings
-from tests.bags.walks import (
-    CAMERA,
-    EPOCH,
-    OPTICAL,
-    Entry,
-    Ros,
-    assert_same_frames,
-    base_pose,
-    depth_at,
-    rigid,
-    ticks,
-    tum_text,
-    worst_error,
-)
+from tests.bags.messages import EPOCH
+from tests.bags.recorder import Entry
+from tests.bags.room import CAMERA, OPTICAL, assert_same_frames, base_pose, depth_at, rigid, worst_error
+from tests.bags.walks import Ros, ticks, tum_text
 
 ROS = Ros()
 MOUNTINGS, ODOMETRY, CAMERAS = ROS.mountings(), ROS.odometry(), ROS.camera()

@@ -10,8 +10,23 @@ from neural_scene import InputError
 from neural_scene.bags import Bag, read_frames
 from neural_scene.bags.guess.plan import make_plan
 from neural_scene.sensors import InputSettings, SensorSettings
-from tests.bags import walks
-from tests.bags.walks import CAMERA, LIDAR, OPTICAL, Entry, Ros, base_pose, rigid, ticks, worst_error
+from tests.bags.messages import EPOCH, png_of, rvl_of
+from tests.bags.recorder import Entry
+from tests.bags.room import (
+    CAMERA,
+    INTRINSICS,
+    LIDAR,
+    OPTICAL,
+    assert_same_frames,
+    base_pose,
+    camera_points,
+    depth_at,
+    moved,
+    rigid,
+    sweep_at,
+    worst_error,
+)
+from tests.bags.walks import Ros, ticks
 
 ROS = Ros()
 POSES, CAMERAS, SWEEPS = ROS.mountings() + ROS.odometry(), ROS.camera(), ROS.lidar()
@@ -33,18 +48,14 @@ def each(topic, make, times=TIMES):
     return [Entry(topic, t, make(t)) for t in times]
 
 
-def moved(points, matrix):
-    return points @ matrix[:3, :3].T + matrix[:3, 3]
-
-
 def seen_in_world(t, mounting=CAMERA):
-    return moved(walks.camera_points(t, mounting), base_pose(t) @ mounting @ OPTICAL)
+    return moved(camera_points(t, mounting), base_pose(t) @ mounting @ OPTICAL)
 
 
 def inverse_depth(pixels):
     a, b = 10100.0, 1 - 10100.0 / 10
     values = np.where(pixels > 0, np.rint(a / np.maximum(pixels / 1000, 1e-3) + b), 0).astype(np.uint16)
-    return struct.pack("<iff", 0, a, b) + walks.png_of(values)
+    return struct.pack("<iff", 0, a, b) + png_of(values)
 
 
 JUNK = struct.pack("<iff", 0, 1.9e9, -3.0)
@@ -54,31 +65,27 @@ FORMS = {
     "32FC1": lambda t, pixels: ROS.image(
         t, "camera_optical", np.where(pixels, pixels / 1000, np.nan).astype("f4"), "32FC1"
     ),
-    "png": lambda t, pixels: ROS.compressed(
-        t, "camera_optical", "16UC1; png compressed ", walks.png_of(pixels)
-    ),
-    "png without an encoding": lambda t, pixels: ROS.compressed(
-        t, "camera_optical", "png", walks.png_of(pixels)
-    ),
+    "png": lambda t, pixels: ROS.compressed(t, "camera_optical", "16UC1; png compressed ", png_of(pixels)),
+    "png without an encoding": lambda t, pixels: ROS.compressed(t, "camera_optical", "png", png_of(pixels)),
     "compressedDepth": lambda t, pixels: ROS.compressed(
-        t, "camera_optical", "16UC1; compressedDepth", JUNK + walks.png_of(pixels)
+        t, "camera_optical", "16UC1; compressedDepth", JUNK + png_of(pixels)
     ),
     "rvl": lambda t, pixels: ROS.compressed(
-        t, "camera_optical", "16UC1; compressedDepth rvl", JUNK + walks.rvl_of(pixels)
+        t, "camera_optical", "16UC1; compressedDepth rvl", JUNK + rvl_of(pixels)
     ),
     "inverse depth": lambda t, pixels: ROS.compressed(
         t, "camera_optical", "32FC1; compressedDepth png", inverse_depth(pixels)
     ),
-    "cloud": lambda t, pixels: ROS.cloud(t, "camera_optical", walks.camera_points(t)),
+    "cloud": lambda t, pixels: ROS.cloud(t, "camera_optical", camera_points(t)),
 }
 
 
 @pytest.mark.parametrize("form", FORMS)
 def test_every_form_of_depth_gives_the_same_frames(frames_of, form):
-    entries = each(DEPTH, lambda t: FORMS[form](t, walks.depth_at(t)))
+    entries = each(DEPTH, lambda t: FORMS[form](t, depth_at(t)))
     late_info = [replace(CAMERAS[-2], time=50)]
     tolerance = 0.005 if form == "inverse depth" else 1e-5  # It is quantised.
-    walks.assert_same_frames(frames_of(POSES + entries + late_info), frames_of(POSES + CAMERAS), tolerance)
+    assert_same_frames(frames_of(POSES + entries + late_info), frames_of(POSES + CAMERAS), tolerance)
 
 
 DRIVERS = {
@@ -86,9 +93,9 @@ DRIVERS = {
     "velodyne": lambda t, points, delays: ROS.cloud(
         t + 0.1, "lidar", points, time=(delays - 0.1).astype("f4")
     ),
-    "hesai": lambda t, points, delays: ROS.cloud(t, "lidar", points, timestamp=walks.EPOCH + t + delays),
+    "hesai": lambda t, points, delays: ROS.cloud(t, "lidar", points, timestamp=EPOCH + t + delays),
     "livox cloud": lambda t, points, delays: ROS.cloud(
-        t, "lidar", points, timestamp=(walks.EPOCH + t + delays) * 1e9
+        t, "lidar", points, timestamp=(EPOCH + t + delays) * 1e9
     ),
     "own clock": lambda t, points, delays: ROS.cloud(t, "lidar", points, timestamp=(77 + t + delays) * 1e9),
     "livox": lambda t, points, delays: ROS.livox(t, "lidar", points, delays),
@@ -97,7 +104,7 @@ DRIVERS = {
 
 @pytest.mark.parametrize("driver", DRIVERS)
 def test_sweeps_are_deskewed(frames_of, driver):
-    entries = POSES + each("/points", lambda t: DRIVERS[driver](t, *walks.sweep_at(t)), TIMES[:8])
+    entries = POSES + each("/points", lambda t: DRIVERS[driver](t, *sweep_at(t)), TIMES[:8])
     assert worst_error(frames_of(entries)) < 0.01
     assert worst_error(frames_of(entries, sensors={"*": SensorSettings(deskew=False)})) > 0.05
 
@@ -107,11 +114,11 @@ def test_livox_in_ros1_and_ros2_agree(tmp_path, frame):
     results = []
     for ros, package in ((Ros(1), "livox_ros_driver"), (ROS, "livox_ros_driver2")):
         entries = each(
-            "/livox/lidar", lambda t, r=ros, p=package: r.livox(t, frame, *walks.sweep_at(t), p), TIMES[:3]
+            "/livox/lidar", lambda t, r=ros, p=package: r.livox(t, frame, *sweep_at(t), p), TIMES[:3]
         )
         mounting = InputSettings(sensors={"*": SensorSettings(mounting=(-0.1, 0, 0.2, 0, 0, 90))})
         results.append(list(read_frames(ros.save(tmp_path / package, ros.odometry() + entries), mounting)))
-    walks.assert_same_frames(*results)
+    assert_same_frames(*results)
     assert worst_error(results[0]) < 0.01
 
 
@@ -149,20 +156,18 @@ def test_clouds_in_the_odometry_frame(frames_of, shift):
 
 COLOUR = CAMERA @ rigid(y=0.015)
 COPIES = {
-    "cloud": lambda: each(
-        "/camera/depth/points", lambda t: ROS.cloud(t, "camera_optical", walks.camera_points(t))
-    ),
+    "cloud": lambda: each("/camera/depth/points", lambda t: ROS.cloud(t, "camera_optical", camera_points(t))),
     "cloud at half the rate": lambda: each(
-        "/pc", lambda t: ROS.cloud(t, "camera_optical", walks.camera_points(t)[::3]), TIMES[::2]
+        "/pc", lambda t: ROS.cloud(t, "camera_optical", camera_points(t)[::3]), TIMES[::2]
     ),
     "cloud in the link frame": lambda: each(
-        "/pc", lambda t: ROS.cloud(t, "camera_link", moved(walks.camera_points(t), OPTICAL))
+        "/pc", lambda t: ROS.cloud(t, "camera_link", moved(camera_points(t), OPTICAL))
     ),
     "cloud in the base frame": lambda: each(
-        "/pc", lambda t: ROS.cloud(t, "base_link", moved(walks.camera_points(t), CAMERA @ OPTICAL))
+        "/pc", lambda t: ROS.cloud(t, "base_link", moved(camera_points(t), CAMERA @ OPTICAL))
     ),
     "cloud in the odometry frame": lambda: each("/pc", lambda t: ROS.cloud(t, "odom", seen_in_world(t))),
-    "compressed": lambda: each(f"{DEPTH}/compressedDepth", lambda t: FORMS["rvl"](t, walks.depth_at(t))),
+    "compressed": lambda: each(f"{DEPTH}/compressedDepth", lambda t: FORMS["rvl"](t, depth_at(t))),
     "aligned to colour": lambda: [
         Entry("/tf_static", 0, ROS.tf(0, ("base_link", "colour", COLOUR @ OPTICAL))),
         *ROS.camera(2, "/camera/aligned", "colour", COLOUR),
@@ -192,7 +197,7 @@ def test_different_sensors_in_one_frame_or_one_place_all_count(used):
     ):
         entries += each(
             name,
-            lambda t, m=mounting: ROS.cloud(t, "base_link", moved(walks.camera_points(t, m), m @ OPTICAL)),
+            lambda t, m=mounting: ROS.cloud(t, "base_link", moved(camera_points(t, m), m @ OPTICAL)),
         )
     assert used(POSES + CAMERAS + entries) == {DEPTH, "/side/depth/image_rect_raw", "/left", "/right"}
 
@@ -219,7 +224,7 @@ def test_other_images_are_not_depth(used, frames_of):
         "/camera/color/image", lambda t: ROS.image(t, "camera_optical", np.ones((36, 48, 3), "u1"), "rgb8")
     )
     for topic, encoding in (("/depth_camera/ir/image", "16UC1"), ("/camera/left", "mono16")):
-        others += each(topic, lambda t, e=encoding: ROS.image(t, "camera_optical", walks.depth_at(0), e))
+        others += each(topic, lambda t, e=encoding: ROS.image(t, "camera_optical", depth_at(0), e))
     assert used(POSES + CAMERAS + others) == used(POSES + CAMERAS + SWEEPS, ignore=("points",)) == {DEPTH}
     with pytest.raises(InputError, match=r"no sensor.*mono16.*--topic"):
         frames_of(POSES + CAMERAS[:1] + others)
@@ -233,9 +238,7 @@ def test_another_cameras_info_is_never_borrowed(frames_of):
     )
     with pytest.raises(InputError, match=f"walk.mcap: {DEPTH} .*no CameraInfo.*--intrinsics"):
         frames_of(entries)
-    assert (
-        worst_error(frames_of(entries, sensors={DEPTH: SensorSettings(intrinsics=walks.INTRINSICS)})) < 0.002
-    )
+    assert worst_error(frames_of(entries, sensors={DEPTH: SensorSettings(intrinsics=INTRINSICS)})) < 0.002
 
 
 def test_a_sensor_that_cannot_be_used_leaves_the_others_unless_it_was_asked_for(frames_of):
@@ -330,14 +333,14 @@ def test_a_rig_file_turns_a_camera_to_its_optical_axes(frames_of, tmp_path, form
     (tmp_path / "rig.yaml").write_text(
         "sensors: [{name: eye, kind: camera, position: [0.3, 0, 0.1], rpy: [0, 30, 0]}]"
     )
-    entries = ROS.odometry() + CAMERAS[:1] + each(DEPTH, lambda t: FORMS[form](t, walks.depth_at(t)))
+    entries = ROS.odometry() + CAMERAS[:1] + each(DEPTH, lambda t: FORMS[form](t, depth_at(t)))
     for frame in (None, "unnamed"):
         sensors = {"*": SensorSettings(frame=frame, camera_info=INFO)}
         assert worst_error(frames_of(entries, robot=str(tmp_path / "rig.yaml"), sensors=sensors)) < 0.002
 
 
 def test_depth_in_a_frame_that_looks_along_x_and_in_another_unit(frames_of):
-    entries = POSES + CAMERAS[:1] + each(DEPTH, lambda t: ROS.image(t, "camera_link", walks.depth_at(t) * 4))
+    entries = POSES + CAMERAS[:1] + each(DEPTH, lambda t: ROS.image(t, "camera_link", depth_at(t) * 4))
     frames = frames_of(
         entries, sensors={DEPTH: SensorSettings(optical=False, depth_scale=0.00025, max_range=2)}
     )

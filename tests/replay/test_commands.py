@@ -9,7 +9,9 @@ import pytest
 from neural_scene import SceneModel
 from neural_scene.cli import main
 from neural_scene.sensors import SensorSettings, load_settings
-from tests.bags.walks import EPOCH, Ros, base_pose, tum_text
+from tests.bags.messages import EPOCH
+from tests.bags.room import base_pose
+from tests.bags.walks import Ros, tum_text
 
 ROS = Ros()
 DEPTH = "/camera/depth/image_rect_raw"

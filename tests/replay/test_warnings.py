@@ -8,8 +8,8 @@ import pytest
 
 from neural_scene.replay.monitor import Monitor
 from neural_scene.sensors import FrameMerger, InputSettings, SensorSettings
-from tests.bags import walks
-from tests.bags.walks import CAMERA, OPTICAL, Ros, base_pose, rigid, ticks
+from tests.bags.room import CAMERA, OPTICAL, base_pose, camera_points, rigid
+from tests.bags.walks import Ros, ticks
 
 ROS = Ros()
 REAR = rigid(-0.3, 0, 0.1, 0, 30, 180)
@@ -30,7 +30,7 @@ def watch(sensors, *, seconds=4, late=0.0, scale=1.0, pose=base_pose, scene=None
     for step, t in enumerate(ticks(seconds, 50)):
         frames = merger.push("/tf", ROS.tf(t, ("odom", "base_link", pose(t))))
         for index, (topic, mounting) in enumerate(sensors.items() if step % 5 == 0 else ()):
-            points = walks.camera_points(t, mounting)
+            points = camera_points(t, mounting)
             points = points * rng.normal(1, 0.004, (len(points), 1)) * (1 if index else scale)
             frames += merger.push(topic, ROS.cloud(t + (0 if index else late), "optical", points))
         for frame in frames:

@@ -14,7 +14,8 @@ from neural_scene import InputError
 from neural_scene.sensors.camera import camera_from_info
 from neural_scene.sensors.clouds import read_cloud, read_livox
 from neural_scene.sensors.depth import read_depth
-from tests.bags.walks import EPOCH, Ros, png_of, rvl_of
+from tests.bags.messages import EPOCH, png_of, rvl_of
+from tests.bags.walks import Ros
 
 ROS = Ros()
 CODES = {"i1": 1, "u1": 2, "i2": 3, "u2": 4, "i4": 5, "u4": 6, "f4": 7, "f8": 8}

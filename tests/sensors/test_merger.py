@@ -11,7 +11,9 @@ import pytest
 from neural_scene import InputError
 from neural_scene.sensors import FrameMerger, InputSettings, SensorSettings, load_settings
 from neural_scene.sensors.transforms import TransformBuffer
-from tests.bags.walks import EPOCH, Ros, rigid, ticks, worst_error
+from tests.bags.messages import EPOCH
+from tests.bags.room import rigid, worst_error
+from tests.bags.walks import Ros, ticks
 
 ROS = Ros()
 DEPTH = "/camera/depth/image_rect_raw"

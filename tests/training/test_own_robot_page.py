@@ -1,6 +1,5 @@
 """Follows docs/own_robot.md word for word, at a small scale."""
 
-import re
 import shlex
 from pathlib import Path
 
@@ -10,28 +9,24 @@ import trimesh
 from data_gen.dataset import Dataset
 from neural_scene import SceneModel
 from neural_scene.cli import main
+from tests.examples.pages import blocks, run_python
 
-PAGE = (Path(__file__).parents[2] / "docs" / "own_robot.md").read_text(encoding="utf-8")
+PAGE = "own_robot.md"
 SMALLER = {
     "generate": ["--trajectories", "4", "--steps", "12", "--workers", "1"],
     "fit": ["--trainer.max_steps", "3", "--data.streams", "4", "--validation_trajectories", "1"],
 }
 
 
-def blocks(language):
-    return "\n".join(re.findall(rf"```{language}\n(.*?)```", PAGE, re.DOTALL))
-
-
 def test_a_rig_and_a_mesh_become_weights_in_use(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    Path("rig.yaml").write_text(blocks("yaml"))
+    Path("rig.yaml").write_text(*blocks(PAGE, "yaml"))
     platforms = [trimesh.creation.box(bounds=[(x, -3, 0), (x + 1.5, 3, 0.15)]) for x in (-3, 0, 3)]
     trimesh.util.concatenate(platforms).export("site.obj")
 
-    for _, command, *words in (shlex.split(line) for line in blocks("sh").splitlines() if line):
+    for _, command, *words in map(shlex.split, "".join(blocks(PAGE, "sh")).splitlines()):
         assert main([command, *words, *SMALLER[command]]) == 0
-    names = {}
-    exec(blocks("python"), names)
+    names = run_python(PAGE)
 
     dataset = Dataset("datasets/mine")
     assert Path("preview.png").exists()
