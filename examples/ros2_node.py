@@ -20,7 +20,7 @@ from rclpy.utilities import remove_ros_args
 from rosidl_runtime_py.utilities import get_message
 from std_msgs.msg import Float32MultiArray
 
-from neural_scene import SceneModel, Settings
+from neural_scene import InputError, SceneModel, Settings
 from neural_scene.export import grid_map_message, serialize
 from neural_scene.sensors import FrameMerger, load_settings
 
@@ -39,9 +39,13 @@ class Mapper(Node):
 
     def receive(self, topic: str, message: Any) -> None:
         for frame in self.merger.push(topic, message):
-            scene = self.model.update(
-                frame.points, frame.pose, frame.origins, frame.stamp, sensor_ids=frame.sensor_ids
-            )
+            try:
+                scene = self.model.update(
+                    frame.points, frame.pose, frame.origins, frame.stamp, sensor_ids=frame.sensor_ids
+                )
+            except InputError as error:  # One wild pose must not end the node. The map is as it was.
+                self.get_logger().warning(f"skipped an update: {error}")
+                continue
             self.scans.publish(Float32MultiArray(data=scene.height_scan(preset=self.preset).tolist()))
             grid = grid_map_message(scene.elevation_map(), stamp=frame.stamp, frame_id=self.merger.odom_frame)
             self.maps.publish(serialize(grid))

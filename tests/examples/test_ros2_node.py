@@ -54,11 +54,7 @@ def record(path):
                 write("/points", stamp, messages.cloud(stamp, "lidar", floor))
 
 
-def test_the_node_publishes_the_maps_that_replay_writes(tmp_path, monkeypatch):
-    path, settings = tmp_path / "walk.mcap", tmp_path / "robot.yaml"
-    record(path)
-    assert main(["inspect", str(path), "--save", str(settings)]) == 0
-    assert main(["replay", str(path), "-o", str(tmp_path / "run")]) == 0
+def started(settings, monkeypatch):
     rclpy = MagicMock()
     modules = {name: MagicMock() for name in ROS_MODULES} | {
         "rclpy": rclpy,
@@ -70,6 +66,15 @@ def test_the_node_publishes_the_maps_that_replay_writes(tmp_path, monkeypatch):
         monkeypatch.setitem(sys.modules, name, module)
     runpy.run_path(str(EXAMPLE))["main"]()
     (node,) = rclpy.spin.call_args.args
+    return node
+
+
+def test_the_node_publishes_the_maps_that_replay_writes(tmp_path, monkeypatch):
+    path, settings = tmp_path / "walk.mcap", tmp_path / "robot.yaml"
+    record(path)
+    assert main(["inspect", str(path), "--save", str(settings)]) == 0
+    assert main(["replay", str(path), "-o", str(tmp_path / "run")]) == 0
+    node = started(settings, monkeypatch)
 
     with Bag(path) as bag:
         for message in bag.messages():
@@ -82,3 +87,17 @@ def test_the_node_publishes_the_maps_that_replay_writes(tmp_path, monkeypatch):
         frame = run[len(maps) - 1]
     assert maps[-1] == serialize(grid_map_message(frame.elevation_map, stamp=frame.stamp))
     assert len(node.warnings) == 1 and "/points" in node.warnings[0]
+
+
+def test_a_wild_pose_costs_one_update_and_not_the_node(tmp_path, monkeypatch):
+    (tmp_path / "robot.yaml").write_text("topics: [/points]")
+    node, messages = started(tmp_path / "robot.yaml", monkeypatch), Messages(2)
+    floor = np.random.default_rng(0).uniform((-2, -2, -0.6), (2, 2, -0.6), (8000, 3))
+    for step, x in enumerate([0, 0, 1e12, 0, 0, 0]):
+        stamp = 100 + step / 10
+        node.callbacks["/tf"](messages.tf(stamp, "odom", {"base_link": shifted(x, 0, 0.6)}))
+        node.callbacks["/points"](messages.cloud(stamp, "base_link", floor))
+    scans = node.published["~/height_scan"]
+    assert len(scans) == 4  # The last frame is still open.
+    np.testing.assert_allclose(scans[-1].data, np.full(187, 0.5), atol=5 * 0.02)
+    assert len(node.warnings) == 1 and "check the odometry" in node.warnings[0]
