@@ -35,7 +35,8 @@ def plan_movers(
 def _solid(rng: np.random.Generator) -> np.ndarray:
     if chance(rng, 0.3):
         return shapes.cylinder(log_uniform(rng, 0.04, 0.28), (-0.03, rng.uniform(0.4, 1.8)))
-    crate = shapes.centred_box(*rng.uniform(0.2, 0.8, 2), (-0.03, log_uniform(rng, 0.1, 1.0)))
+    length, width = rng.uniform(0.2, 0.8, 2)
+    crate = shapes.centred_box(length, width, (-0.03, log_uniform(rng, 0.1, 1.0)))
     return shapes.placed(crate, yaw=rng.uniform(0, np.pi))
 
 

@@ -34,15 +34,25 @@ def _floor_until(x: float) -> Box:
 @_check(limit=1)
 def floor_past_cliff_percent(walker: Walker) -> float:
     walker.boxes = [_floor_until(3.5)]
-    walker.walk_to(2.9)
+    walker.walk_to(3.5 - walker.size(0.5, 0.7))
     return 100 * float((walker.heights(patch((3.56, 4.3), (-0.5, 0.5))) > -0.2).mean())
 
 
 @_check(limit=1)
 def floor_in_gap_percent(walker: Walker) -> float:
     walker.boxes = [_floor_until(2.0), (2.25, *FLOOR[1:])]
-    walker.walk_to(1.45)
+    walker.walk_to(2.0 - walker.size(0.45, 0.6))
     return 100 * float((walker.heights(patch((2.05, 2.2), (-0.4, 0.4))) > -0.2).mean())
+
+
+@_check(limit=5)
+def confident_hidden_floor_percent(walker: Walker) -> float:
+    """Of the ground behind a barrier, where the floor ends, that reads as floor to within 10 cm."""
+    walker.boxes = [_floor_until(2.1), (2.0, -5, 0, 2.1, 5, walker.size(0.7, 1.1))]
+    walker.walk_to(1.3)
+    xy = patch((2.2, 2.9), (-0.5, 0.5))
+    is_sure = walker.scene.variance_at(walker.in_odometry(xy)) < 0.1**2
+    return 100 * float((is_sure & (walker.heights(xy) > -0.2)).mean())
 
 
 @_check(limit=3)
@@ -70,14 +80,15 @@ def wet_floor_cm(walker: Walker) -> float:
 def arrived_obstacle_cm(walker: Walker) -> float:
     walker.walk_to(1.0)
     walker.stand(8)
-    walker.boxes.append((1.75, -0.25, 0, 2.15, 0.25, 0.2))
+    height = walker.size(0.12, 0.24)
+    walker.boxes.append((1.75, -0.25, 0, 2.15, 0.25, height))
     walker.stand(3)
-    return _error_cm(walker, patch((1.82, 1.95), (-0.18, 0.18)), 0.2)
+    return _error_cm(walker, patch((1.82, 1.95), (-0.18, 0.18)), height)
 
 
 @_check(limit=5)
 def removed_obstacle_cm(walker: Walker) -> float:
-    walker.boxes.append((1.75, -0.25, 0, 2.15, 0.25, 0.2))
+    walker.boxes.append((1.75, -0.25, 0, 2.15, 0.25, walker.size(0.12, 0.24)))
     walker.walk_to(1.0)
     walker.stand(8)
     walker.boxes.pop()
@@ -120,6 +131,28 @@ def tilted_sensor_cost_cm(walker: Walker) -> float:
     return 100 * float(errors[1] - errors[0])
 
 
+@_check(limit=1)
+def late_pose_cost_cm(walker: Walker) -> float:
+    """At 0.8 m/s, with a base that nods by 2° and bounces by 1.5 cm."""
+
+    def move(robot: Walker, time: float) -> np.ndarray:
+        robot.x, robot.pitch = 0.8 * time, 0.035 * np.sin(11 * time)
+        robot.z = robot.rig.height + 0.015 * np.sin(22 * time)
+        return robot.pose()
+
+    errors = []
+    for delay in (0, 0.04):
+        late, frames = dataclasses.replace(walker), []
+        for time in np.arange(30) / 10:
+            reported = move(late, time - delay)
+            move(late, time)
+            late.feed(*late.measure(), reported)
+            too_high = reported[2, 3] - late.pose()[2, 3]  # The map should fit the robot.
+            frames.append(np.abs(late.heights(late.scan()) - too_high).mean())
+        errors.append(np.mean(frames[20:]))
+    return 100 * float(errors[1] - errors[0])
+
+
 def _change_cm(walker: Walker, wait: Callable[[], object]) -> float:
     walker.boxes.append((1.2, 0.25, 0, 1.7, 0.8, 0.15))
     walker.walk_to(1.8)
@@ -140,7 +173,7 @@ def blackout_change_cm(walker: Walker) -> float:
 
 def _walk_under_table(walker: Walker) -> float:
     """Returns the height of its underside."""
-    underside = walker.rig.height + 0.17
+    underside = walker.rig.height + walker.size(0.15, 0.3)
     walker.boxes.append((2.2, -0.7, underside, 3.2, 0.7, underside + 0.06))
     walker.boxes += [(x, y, 0, x + 0.06, y + 0.06, underside) for x in (2.2, 3.14) for y in (-0.7, 0.64)]
     walker.walk_to(2.6)
@@ -162,13 +195,16 @@ def ceiling_under_table_cm(walker: Walker) -> float:
 
 @_check(limit=10)
 def hidden_box_top_cm(walker: Walker) -> float:
-    walker.boxes.append((3.0, -0.6, 0, 4.2, 0.6, 1))
+    """Rays to a wall behind the box show where its face ends."""
+    half = walker.size(0.45, 0.8)
+    walker.boxes += [(3.0, -half, 0, 4.2, half, 1), (5.5, -9, 0, 6, 9, 4)]
     walker.walk_to(2.2)
     return _error_cm(walker, patch((3.08, 3.4), (-0.4, 0.4)), 1)
 
 
-def _stairs_cm(walker: Walker, rise: float) -> float:
-    start, tread = 1.5, 0.3
+def _walk_stairs(walker: Walker, direction: int) -> tuple[np.ndarray, np.ndarray]:
+    """Returns the scan's points that are 4 cm clear of an edge, and their true heights."""
+    start, tread, rise = 1.5, walker.size(0.26, 0.34), direction * walker.size(0.12, 0.18)
     walker.boxes = [_floor_until(start)]
     walker.boxes += [
         (start + n * tread, -1, -3, start + (n + 1) * tread, 1, (n + 1) * rise) for n in range(12)
@@ -179,17 +215,25 @@ def _stairs_cm(walker: Walker, rise: float) -> float:
     xy = walker.scan()
     steps, within = np.divmod(xy[:, 0] - start, tread)
     clear = (within > 0.04) & (within < tread - 0.04)
-    return _error_cm(walker, xy[clear], (steps[clear] + 1) * rise)
+    return xy[clear], (steps[clear] + 1) * rise
 
 
 @_check(limit=2)
 def stairs_up_cm(walker: Walker) -> float:
-    return _stairs_cm(walker, 0.15)
+    return _error_cm(walker, *_walk_stairs(walker, 1))
 
 
 @_check(limit=2)
 def stairs_down_cm(walker: Walker) -> float:
-    return _stairs_cm(walker, -0.15)
+    return _error_cm(walker, *_walk_stairs(walker, -1))
+
+
+@_check(limit=1)
+def pit_in_next_tread_percent(walker: Walker) -> float:
+    """Of the 30 cm past the scan, going up, that is lower than the scan's last tread."""
+    _, heights = _walk_stairs(walker, 1)
+    beyond = patch((walker.x + 0.8, walker.x + 1.1), (-0.4, 0.4))
+    return 100 * float((walker.heights(beyond) < heights.max() - 0.1).mean())
 
 
 @_check(limit=10)
@@ -214,9 +258,40 @@ def leg_bumps_cm(walker: Walker) -> float:
     return 100 * worst
 
 
+@_check(limit=4)
+def blob_bumps_cm(walker: Walker) -> float:
+    walker.walk_to(1.5)
+    worst = 0.0
+    for walker.x in np.arange(1.5, 2.5, 0.06):
+        points, origins = walker.measure()
+        centre = walker.rng.uniform((0.4, -0.5, 0.1 - walker.z), (1.2, 0.5, 0))
+        points[:40] = walker.rng.normal(centre, walker.size(0.02, 0.05), (40, 3))
+        walker.feed(points, origins)
+        worst = max(worst, float(walker.heights(walker.scan()).max()))
+    return 100 * worst
+
+
+@_check(limit=3)
+def obstacle_among_legs_cm(walker: Walker) -> float:
+    height = walker.size(0.1, 0.18)
+    walker.boxes.append((2.0, 0.08, 0, 2.25, 0.33, height))
+    walker.walk_to(1.7)
+    walker.stand(20)
+    return _error_cm(walker, patch((2.05, 2.2), (0.13, 0.28)), height)
+
+
+@_check(limit=3)
+def after_lying_down_cm(walker: Walker) -> float:
+    walker.z = walker.size(0.12, 0.18)
+    walker.stand(5)
+    for walker.z in np.linspace(walker.z, walker.rig.height, 10):  # noqa: B020
+        walker.stand(1)
+    return _error_cm(walker, walker.scan(), 0)
+
+
 @_check(limit=3)
 def first_update_cm(walker: Walker) -> float:
-    walker.z = walker.rng.uniform(0.3, 0.8)
+    walker.z = walker.size(0.3, 0.8)
     walker.stand(1)
     return 100 * float(np.abs(walker.heights(walker.scan())).max())
 

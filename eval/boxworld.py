@@ -69,7 +69,7 @@ def patch(xs: tuple[float, float], ys: tuple[float, float]) -> np.ndarray:
 
 @dataclass
 class Walker:
-    """A robot that faces +x in a world of boxes. The seed turns and shifts its odometry frame."""
+    """A robot that faces +x in a world of boxes. The seed draws sizes and its odometry frame."""
 
     model: SceneModel
     rig: Rig
@@ -83,26 +83,36 @@ class Walker:
     def __post_init__(self) -> None:
         self.model.reset()
         self.rng = np.random.default_rng(self.seed)
-        self.z = self.rig.height
+        self.z, self.pitch = self.rig.height, 0.0
         self.to_odometry = np.eye(4)
         self.to_odometry[:3, :3] = Rotation.from_euler("z", self.rng.uniform(0, 2 * np.pi)).as_matrix()
         self.to_odometry[:3, 3] = self.rng.uniform(-1, 1, 3)
 
+    def size(self, low: float, high: float) -> float:
+        """A length for the scene to be built with, the same for every rig."""
+        return float(np.random.default_rng([self.seed, round(1000 * low)]).uniform(low, high))
+
+    def pose(self) -> np.ndarray:
+        """From the base to the odometry frame."""
+        pose = np.eye(4)
+        pose[:3, :3], pose[:3, 3] = Rotation.from_euler("y", self.pitch).as_matrix(), (self.x, 0, self.z)
+        return self.to_odometry @ pose
+
     def measure(self) -> tuple[np.ndarray, np.ndarray]:
         """Points with 5 mm of range noise, and their origins, in the base frame."""
-        points, origins = [], []
+        points, origins, lean = [], [], Rotation.from_euler("y", self.pitch)
         for number, sensor in enumerate(self.rig.sensors):
             rays = sensor.directions(self.rng, self.density)
-            ranges = distances(self.boxes, np.add(sensor.position, (self.x, 0, self.z)), rays)
+            origin = np.add(lean.apply(sensor.position), (self.x, 0, self.z))
+            ranges = distances(self.boxes, origin, lean.apply(rays))
             ranges += self.rng.normal(0, 0.005, len(rays))
             error = Rotation.from_euler("y", self.mounting_error * (number == 0), degrees=True)
             points.append(sensor.position + (error.apply(rays) * ranges[:, None])[ranges < _FARTHEST])
             origins.append(np.broadcast_to(sensor.position, points[-1].shape))
         return np.concatenate(points), np.concatenate(origins)
 
-    def feed(self, points: np.ndarray, origins: np.ndarray | None) -> Scene:
-        pose = self.to_odometry.copy()
-        pose[:, 3] = self.to_odometry @ (self.x, 0, self.z, 1)
+    def feed(self, points: np.ndarray, origins: np.ndarray | None, pose: np.ndarray | None = None) -> Scene:
+        pose = self.pose() if pose is None else pose
         self.scene = self.model.update(points, pose, origins if self.with_origins else None)
         return self.scene
 

@@ -23,6 +23,7 @@ _ALWAYS_PLAUSIBLE = np.array([0.002, 0.002, 0.02])  # metres an update
 _DRIFT_SHARE = 0.03
 _GAIT = 0.01  # metres by which one step differs from the last in ordinary walking
 _ALLOWANCE_KEPT = 0.6
+_CALM, _CALM_UPDATES = 0.015, 4  # a sideways error under so many metres, for so long
 _LEAST_JUMP, _GREATEST_JUMP = 0.06, 1.0
 
 
@@ -40,6 +41,7 @@ class Aligner:
         self._unchecked = np.zeros(3)  # the odometry's motion since it last fitted the map
         self._step = np.zeros(3)
         self._allowance = np.zeros(3)  # the correction that the odometry's recent motion makes plausible
+        self._calm_for = 0
 
     def correction(
         self, evidence: Evidence, cloud: Cloud, to_window: np.ndarray, boxes: np.ndarray, position: np.ndarray
@@ -64,6 +66,12 @@ class Aligner:
         if fit.inliers < _LEAST_MATCHES:
             self._unchecked[2] *= _is_blank(cloud)  # New ground is no reason to doubt the odometry.
             return np.zeros(3)
+
+        # A jump that looks like the last step shows only here: the faces had fitted, and now do not.
+        sideways = np.hypot(*fit.shift[:2])
+        if sideways > _LARGE and self._calm_for >= _CALM_UPDATES:
+            self._allowance[:2] += np.abs(step[:2]) * (fit.shift[:2] * step[:2] < 0)
+        self._calm_for = self._calm_for + 1 if sideways < _CALM else 0
 
         limit = _ALWAYS_PLAUSIBLE + self._allowance
         self._unchecked[:] = 0

@@ -9,6 +9,7 @@ from neural_scene.mapping.compiled import inlined
 MAX_SENSORS = 16
 _NEAREST_RETURN = 1e-3
 _FARTHEST_RETURN = 1e6
+_GOLDEN_RATIO = 0.6180339887498949
 
 # Where a robot's own legs can be, in the base frame. Points here are kept, but trusted less.
 _LEG_REACH_X, _LEG_REACH_Y, _LEG_TOP = 0.68, 0.42, 0.2
@@ -32,6 +33,17 @@ def point_of(cloud: Cloud, i: int) -> tuple[float, float, float]:
 def origin_of(cloud: Cloud, i: int) -> tuple[float, float, float]:
     row = min(i, len(cloud.origins) - 1)
     return float(cloud.origins[row, 0]), float(cloud.origins[row, 1]), float(cloud.origins[row, 2])
+
+
+@inlined
+def sensor_of(cloud: Cloud, i: int) -> int:
+    return cloud.sensors[min(i, len(cloud.sensors) - 1)]
+
+
+@inlined
+def sample(cloud: Cloud, look: int) -> int:
+    """The index of a point. Successive looks spread evenly, without beating against an image's rows."""
+    return int(look * _GOLDEN_RATIO % 1.0 * len(cloud.points))
 
 
 @inlined

@@ -1,6 +1,6 @@
 """The memory of measurements: a ring buffer of fine voxels that rolls with the robot.
 
-Predictions never enter it, so a guess cannot become a fact, and nothing in it fades with time.
+Predictions never enter it, so a guess cannot become a fact.
 Loops address it in window coordinates: fine voxels from the window's lowest corner.
 """
 
@@ -14,6 +14,7 @@ from neural_scene.mapping.lattice import WINDOW_HEIGHT, WINDOW_WIDTH
 FRAME_WEIGHT = 16  # what one frame adds to a voxel at close range
 MAX_WEIGHT = 8 * FRAME_WEIGHT
 MAX_PASSES = 12
+SURE_LOOKS = 8  # frames with a hit, after which a surface is no stray return
 
 # Small, because every ray step touches one. All zero means never seen.
 _CELL = np.dtype(
@@ -24,6 +25,8 @@ _CELL = np.dtype(
         ("depth", "u1"),  # how far below the voxel's top the lowest of them went, of 255
         ("silence", "u1"),  # how surprising the silence of a ray through here was, of 255
         ("touched", "u1"),  # the last frame that hit or crossed it, modulo 255, plus 1
+        ("confirmed", "u1"),  # the odometer when its surface was last hit or, with none, a ray last crossed
+        ("padding", "u1"),
     ],
     align=True,
 )
@@ -34,6 +37,9 @@ _SURFACE = np.dtype(
         ("mass", "f4"),  # uncapped, so that planes fitted to noisy surfaces are unbiased
         ("latest", "f4", 3),  # the sum of the latest frame's points
         ("count", "i4"),
+        ("row", "i4"),  # in the latest frame's list of hits
+        ("looks", "i2"),  # frames with a hit, up to SURE_LOOKS
+        ("idle", "i2"),  # sweeps of `forgetting` since the last of them
         ("frame", "i8"),
     ],
     align=True,
@@ -49,11 +55,13 @@ class Evidence(NamedTuple):
     cells: np.ndarray
     surfaces: np.ndarray
     origin: np.ndarray  # (3,) int64: the window's lowest corner, in fine voxels of the map frame
+    odometer: np.ndarray  # (1,) uint8: the distance walked, as `forgetting` counts it
 
 
 def empty_evidence() -> Evidence:
     size = WINDOW_WIDTH * _STRIDE_X
-    evidence = Evidence(np.empty(size, _CELL), np.empty(size, _SURFACE), np.zeros(3, np.int64))
+    cells, surfaces = np.empty(size, _CELL), np.empty(size, _SURFACE)
+    evidence = Evidence(cells, surfaces, np.zeros(3, np.int64), np.zeros(1, np.uint8))
     # Writing now, unlike np.zeros, keeps page faults out of the first updates.
     evidence.surfaces.view(np.uint8).fill(0)
     clear(evidence)
@@ -66,12 +74,17 @@ def clear(evidence: Evidence) -> None:
 
 def roll(evidence: Evidence, origin: np.ndarray) -> None:
     """Move the window, forgetting what leaves it."""
-    cells = evidence.cells.view(np.uint16).reshape(*_SHAPE, -1)
+    cells = evidence.cells.view(np.uint64).reshape(_SHAPE)
     for axis, size in enumerate(_SIZES):
         low, high = sorted((int(evidence.origin[axis]), int(origin[axis])))
         for layer in range(low, min(high, low + size)):
             cells.swapaxes(0, axis)[layer % size] = 0
     evidence.origin[:] = origin
+
+
+@inlined
+def erase(cell: np.record) -> None:
+    cell.weight = cell.clear_weight = cell.passes = cell.depth = cell.silence = 0
 
 
 @inlined

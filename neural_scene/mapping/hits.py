@@ -11,13 +11,15 @@ from neural_scene.mapping.cloud import (
     is_return,
     origin_of,
     point_of,
+    sensor_of,
     transformed,
 )
-from neural_scene.mapping.compiled import compiled
+from neural_scene.mapping.compiled import compiled, inlined
 from neural_scene.mapping.directions import direction_bin
 from neural_scene.mapping.evidence import (
     FRAME_WEIGHT,
     MAX_WEIGHT,
+    SURE_LOOKS,
     Evidence,
     in_window,
     index_of,
@@ -52,7 +54,7 @@ def voxelise(
         ox, oy, oz = origin_of(cloud, i)
         if not is_return(px, py, pz, px - ox, py - oy, pz - oz):
             continue
-        sensor = cloud.sensors[min(i, len(cloud.sensors) - 1)]
+        sensor = sensor_of(cloud, i)
         direction = direction_bin(px - ox, py - oy, pz - oz)
         returned[sensor, direction] = i
         if len(body_boxes) and in_body(body_boxes, px, py, pz):
@@ -65,15 +67,24 @@ def voxelise(
         ix, iy, iz = int(x), int(y), int(z)
         surface = surfaces[index_of(start, ix, iy, iz)]
         if surface.frame != frame:
-            surface.frame, surface.count = frame, 0
+            surface.frame, surface.count, surface.row = frame, 0, hit_count
             surface.latest[0] = surface.latest[1] = surface.latest[2] = 0.0
-            hits[hit_count, 0], hits[hit_count, 1], hits[hit_count, 2], hits[hit_count, 3] = ix, iy, iz, i
+            hits[hit_count, 0], hits[hit_count, 1], hits[hit_count, 2] = ix, iy, iz
             hit_count += 1
         surface.latest[0] += x - ix
         surface.latest[1] += y - iy
         surface.latest[2] += z - iz
         surface.count += 1
+        # Another point each frame, or a standing robot would cast the same few rays for ever.
+        if _scrambled(i, touch_mark(frame)) * surface.count < 1:
+            hits[surface.row, 3] = i
     return hits[:hit_count], usable
+
+
+@inlined
+def _scrambled(point: int, mark: int) -> float:
+    """From 0 up to 1, as if at random, but the same in every run."""
+    return ((point + 7919 * mark) * 2654435761 & 0xFFFF) / 0x10000
 
 
 @compiled
@@ -91,6 +102,7 @@ def add_hits(evidence: Evidence, cloud: Cloud, hits: np.ndarray, frame: int) -> 
         for axis in range(3):
             surface.centroid[axis] += share * (surface.latest[axis] / surface.count - surface.centroid[axis])
         surface.mass = (surface.mass if cell.weight else 0.0) + gain * surface.count
+        surface.looks, surface.idle = min(surface.looks + 1, SURE_LOOKS) if cell.weight else 1, 0
 
         # Distant looks have a lower cap, so that the first close ones outweigh them.
         cap = gain * (MAX_WEIGHT // FRAME_WEIGHT)
@@ -100,4 +112,4 @@ def add_hits(evidence: Evidence, cloud: Cloud, hits: np.ndarray, frame: int) -> 
         cell.passes //= 2
         cell.depth = cell.depth if cell.passes else 0
         cell.silence = 0
-        cell.touched = touch_mark(frame)
+        cell.touched, cell.confirmed = touch_mark(frame), evidence.odometer[0]

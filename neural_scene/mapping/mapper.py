@@ -6,9 +6,11 @@ from neural_scene.mapping import evidence, features
 from neural_scene.mapping.alignment import Aligner
 from neural_scene.mapping.cloud import MAX_SENSORS, Cloud
 from neural_scene.mapping.directions import BINS, no_directions, sensors_by_origin, silent_rays
+from neural_scene.mapping.forgetting import Forgetting
 from neural_scene.mapping.hits import add_hits, voxelise
 from neural_scene.mapping.lattice import Placement
-from neural_scene.mapping.rays import mark_free, mark_silent
+from neural_scene.mapping.pitch import PitchErrors
+from neural_scene.mapping.rays import mark_free, mark_shadows, mark_silent
 
 # Keeps round coordinates, such as a floor at z = 0, away from the voxels' faces.
 _FIRST_OFFSET = np.array([0.0293, 0.0293, 0.0293])
@@ -29,6 +31,8 @@ class Mapper:
         self._frame += 255 - self._frame % 255
         self._directions = no_directions()
         self._aligner = Aligner()
+        self._pitch_errors = PitchErrors()
+        self._forgetting = Forgetting()
         self._base = np.zeros(3)
         self._has_origins = True
         self.placement = Placement.around(self._base, _FIRST_OFFSET)
@@ -44,18 +48,23 @@ class Mapper:
     ) -> int:
         """Add one frame, typed as the fields of `Cloud`. Returns how many of its points were usable."""
         cloud = self._cloud(points, origins, sensors)
+        if self._align:
+            cloud = self._pitch_errors.corrected(cloud, pose)
         self._frame += 1
         self._place(cloud, pose)
         to_window = self.placement.base_to_window(pose)
         self._base = to_window[:, 3].copy()
+        self._forgetting.follow(self._evidence, pose[:3, 3] + self.drift, pose[:3, 0], self._frame)
 
         returned, distant = np.full((2, MAX_SENSORS, BINS), -1, np.int32)
         hits, usable = voxelise(self._evidence, cloud, to_window, self._boxes, self._frame, returned, distant)
         add_hits(self._evidence, cloud, hits, self._frame)
         mark_free(self._evidence, cloud, to_window, hits, distant, self._frame)
+        mark_shadows(self._evidence, cloud, to_window, hits, self._frame)
         mark_silent(self._evidence, silent_rays(self._directions.habits, cloud, returned), to_window)
         if usable:
             self._has_origins = cloud.has_origins
+            self._forgetting.sweep(self._evidence, self._base, self._frame)
         return int(usable)
 
     def fill_features(self, coarse: np.ndarray, fine: np.ndarray) -> None:

@@ -11,6 +11,7 @@ from neural_scene.mapping.cloud import (
     is_return,
     origin_of,
     point_of,
+    sample,
     transformed,
 )
 from neural_scene.mapping.compiled import compiled
@@ -18,7 +19,6 @@ from neural_scene.mapping.evidence import FRAME_WEIGHT, Evidence, in_window, ind
 from neural_scene.mapping.lattice import FINE_VOXEL
 
 _SAMPLES, _ATTEMPTS, _MOST_LOOKS = 450, 1500, 60_000
-_GOLDEN_RATIO = 0.6180339887498949  # spreads the sample without beating against an image's rows
 _SEARCH = 2  # voxels
 _LEAST_VOXELS = 4
 _THIN = 0.15  # voxels; thicker planes are edges or noise, and count for less
@@ -31,9 +31,9 @@ def match_planes(
     """Returns (M, 5): each plane's normal, its point's distance from it in metres, and a weight up to 1."""
     matches = np.empty((_SAMPLES, 5))
     moments, plane = np.empty((3, 3)), np.empty(3)
-    count, attempts, total = 0, 0, len(cloud.points)
-    for look in range(min(_MOST_LOOKS, total)):
-        i = int(look * _GOLDEN_RATIO % 1.0 * total)
+    count = attempts = 0
+    for look in range(min(_MOST_LOOKS, len(cloud.points))):
+        i = sample(cloud, look)
         px, py, pz = point_of(cloud, i)
         ox, oy, oz = origin_of(cloud, i)
         if not is_return(px, py, pz, px - ox, py - oy, pz - oz):

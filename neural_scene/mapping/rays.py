@@ -22,6 +22,8 @@ _END_MARGIN, _END_MARGIN_SHARE = 1.0, 0.03  # a noisy return may lie this far be
 _BELOW_CENTROID = 0.12
 _BESIDE_CENTROID = 0.4
 _MIRROR_DEPTH = 3.0  # returns this far under the robot's floor may be reflections in it
+_WAS_FREE, _NEW_LOOKS = 2, 3  # passes left after a hit has halved them; frames with a hit
+_SHADOW = 6
 _SILENT_REACH = 3.0  # metres
 
 _Vector = tuple[float, float, float]
@@ -32,24 +34,43 @@ def mark_free(
     evidence: Evidence, cloud: Cloud, to_window: np.ndarray, hits: np.ndarray, distant: np.ndarray, frame: int
 ) -> None:
     """Cast one ray to each voxel hit, and one in each direction with returns beyond the window."""
-    start = ring_start(evidence)
     floor = _floor_level(evidence, to_window)
     # From the base instead of the sensor, only a ray's far half is close to its true path.
     carve_from = 0.0 if cloud.has_origins else 0.5
     outside = distant.ravel()[distant.ravel() >= 0]
-    for ray in range(len(hits) + len(outside)):
-        if ray < len(hits):
-            x, y, z, i = hits[ray, 0], hits[ray, 1], hits[ray, 2], hits[ray, 3]
-            surface = evidence.surfaces[index_of(start, x, y, z)]
-            mean = 1.0 / surface.count
-            end = (x + surface.latest[0] * mean, y + surface.latest[1] * mean, z + surface.latest[2] * mean)
-        else:
-            i = outside[ray - len(hits)]
-            px, py, pz = point_of(cloud, i)
-            end = transformed(to_window, px, py, pz)
-        ox, oy, oz = origin_of(cloud, i)
+    for i in np.concatenate((hits[:, 3].copy(), outside)):
+        begin, end = _ray(cloud, to_window, i)
         spared_below = floor + 2.0 if end[2] < floor - _MIRROR_DEPTH else -1.0
-        _cast(evidence, transformed(to_window, ox, oy, oz), end, touch_mark(frame), carve_from, spared_below)
+        _cast(evidence, begin, end, touch_mark(frame), carve_from, spared_below)
+
+
+@compiled
+def mark_shadows(
+    evidence: Evidence, cloud: Cloud, to_window: np.ndarray, hits: np.ndarray, frame: int
+) -> None:
+    """Behind a surface that has just arrived in free space, the space may no longer be free."""
+    cells, start = evidence.cells, ring_start(evidence)
+    for hit in hits:
+        index = index_of(start, hit[0], hit[1], hit[2])
+        if cells[index].passes < _WAS_FREE or evidence.surfaces[index].looks > _NEW_LOOKS:
+            continue
+        begin, (x, y, z) = _ray(cloud, to_window, hit[3])
+        dx, dy, dz = x - begin[0], y - begin[1], z - begin[2]
+        length = max(abs(dx), abs(dy), abs(dz), 1e-6)
+        for _ in range(_SHADOW):
+            x, y, z = x + dx / length, y + dy / length, z + dz / length
+            if not in_window(x, y, z):
+                break
+            cell = cells[index_of(start, int(x), int(y), int(z))]
+            if cell.touched != touch_mark(frame):
+                cell.passes //= 4
+                cell.depth = cell.depth if cell.passes else 0
+
+
+@inlined
+def _ray(cloud: Cloud, to_window: np.ndarray, i: int) -> tuple[_Vector, _Vector]:
+    (ox, oy, oz), (px, py, pz) = origin_of(cloud, i), point_of(cloud, i)
+    return transformed(to_window, ox, oy, oz), transformed(to_window, px, py, pz)
 
 
 @inlined
@@ -57,6 +78,7 @@ def _cast(
     evidence: Evidence, begin: _Vector, end: _Vector, mark: int, carve_from: float, spared_below: float
 ) -> None:
     cells, surfaces, start = evidence.cells, evidence.surfaces, ring_start(evidence)
+    odometer = evidence.odometer[0]
     dx, dy, dz = end[0] - begin[0], end[1] - begin[1], end[2] - begin[2]
     length = max(abs(dx), abs(dy), abs(dz), 1e-6)
     dx, dy, dz = dx / length, dy / length, dz / length
@@ -78,6 +100,7 @@ def _cast(
                     _weaken(cell, surface)
         cell.passes = min(cell.passes + (cell.touched != mark), MAX_PASSES)
         cell.touched = mark
+        cell.confirmed = cell.confirmed if cell.weight else odometer
 
 
 @inlined
@@ -130,4 +153,4 @@ def mark_silent(evidence: Evidence, rays: np.ndarray, to_window: np.ndarray) -> 
             cell = cells[index_of(start, int(x), int(y), int(z))]
             if cell.weight:
                 break
-            cell.silence = max(cell.silence, silence)
+            cell.silence, cell.confirmed = max(cell.silence, silence), evidence.odometer[0]

@@ -10,7 +10,7 @@ from neural_scene.mapping.lattice import GRID
 from neural_scene.networks import outputs
 
 # In the inputs' units: three close looks out of the legs' reach, and not mostly seen through.
-_WELL_MEASURED, _MOSTLY_PASSED = 0.9, 0.9
+_WELL_MEASURED, _MOSTLY_PASSED = 0.9, 0.75
 _LOGIT = math.log(9)  # nine to one
 
 

@@ -89,3 +89,12 @@ def test_someone_who_walks_ahead_does_not_drag_the_map_along():
     for step in range(30):
         feed(mapper, corner_of_a_room(rng), (0.05 * step, 0, 0))  # The only face keeps its distance.
     assert abs(mapper.drift[0]) < 0.1 * 0.05 * 30
+
+
+def test_a_jump_that_looks_like_one_more_step_is_undone():
+    rng, mapper = np.random.default_rng(0), Mapper()
+    for step in range(10):
+        feed(mapper, corner_of_a_room(rng, wall=1.9 - 0.08 * step), (0.08 * step, 0, 0))
+    for _ in range(5):
+        feed(mapper, corner_of_a_room(rng, wall=1.18), (0.82, 0, 0))
+    assert mapper.drift[0] == pytest.approx(-0.1, abs=0.015)

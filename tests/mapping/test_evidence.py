@@ -87,6 +87,38 @@ def test_evidence_stays_within_the_window_and_never_wraps_around():
     assert not probe.coarse[..., features.MEASURED].any()
 
 
+def test_space_behind_a_surface_that_arrives_is_no_longer_free():
+    probe, behind = Probe(), np.array([0.95, 0, 0])
+    probe.add([(1.9, 0, 0)], times=12)
+    assert probe.at(behind)[features.PASSES] == 1
+    probe.add([(0.8, 0, 0)], times=2)
+    assert probe.at(behind)[features.PASSES] == 0
+
+
+def test_a_standing_robot_forgets_a_stray_point_and_keeps_what_it_glimpsed_on_the_way():
+    probe, floor = Probe(), (0, 0.5, -0.5)
+    glimpsed, stray = np.array([0.5, -0.5, -0.5]), np.array([0.8, 0, 0.3])
+    probe.add([np.add(glimpsed, (0.3, 0, 0))], base=(-0.3, 0, 0))
+    probe.add([floor], times=3)
+    probe.add([stray])
+    probe.add([], times=500)
+    assert probe.at(stray)[features.MEASURED] == 1
+    probe.add([floor], times=500)
+    assert probe.at(stray)[features.MEASURED] == 0
+    assert probe.at(glimpsed)[features.MEASURED] == 1
+
+
+@pytest.mark.parametrize(("laps", "remembered"), [(7, True), (20, False), (65, False)])
+def test_a_pacing_robot_forgets_what_it_never_sees_again_unless_it_stands_on_it(laps, remembered):
+    probe, aside, underfoot = Probe(), np.array([0, 0.9, -0.5]), np.array([0.1, 0, -0.5])
+    probe.add([aside, underfoot], times=10)
+    for _ in range(laps):
+        for x in (0.26, 0):
+            probe.add([(0, -0.5, -0.5)], base=(x, 0, 0), times=4)
+    assert probe.at(aside)[features.MEASURED] == remembered
+    assert probe.at(underfoot)[features.MEASURED] == 1
+
+
 @pytest.mark.parametrize(("still_reporting", "silent"), [(0, True), (1, False)])
 def test_a_direction_falls_silent_unless_its_whole_sensor_is_absent(still_reporting, silent):
     probe, ahead, aside = Probe(), (1.6, 0, -0.8), (0, 1.0, -0.5)

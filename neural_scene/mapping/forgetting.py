@@ -1,0 +1,72 @@
+"""Forgetting what is never confirmed, so that a robot can stay in one place for hours.
+
+No ray clears what lies behind a surface or out of view, so outliers and drifted copies would pile up
+there. Time alone forgets nothing: what a robot knew when it stopped stays for as long as it stands.
+"""
+
+import math
+
+import numpy as np
+
+from neural_scene.mapping.compiled import compiled
+from neural_scene.mapping.evidence import SURE_LOOKS, Evidence, erase, index_of, ring_start
+from neural_scene.mapping.lattice import FINE_VOXEL, WINDOW_HEIGHT, WINDOW_WIDTH
+
+_STRIDE = 0.125  # metres for each count of the odometer
+_LIFETIME = 64  # counts; walking straight on, all has left the window by then
+_MOST_COUNTS = 4  # an update, so that the odometer cannot wrap around within one sweep
+_TURN = 0.2  # radians that end a standstill
+_SWEEP = 32  # updates in which each voxel is visited once
+_SWEEPS_A_LOOK = 4
+_UNDERFOOT = 0.75 / FINE_VOXEL  # many robots cannot look here again without walking away
+
+
+class Forgetting:
+    """Counts how far the robot has walked, and sweeps a slice of the evidence at each update."""
+
+    def __init__(self) -> None:
+        self._position: np.ndarray | None = None
+        self._heading = np.zeros(3)
+        self._still_since = 0
+        self._sweeps = 0
+
+    def follow(self, evidence: Evidence, position: np.ndarray, heading: np.ndarray, frame: int) -> None:
+        """Note the base's position in metres and its unit x axis, both in the map frame."""
+        if self._position is None:
+            self._position = position
+        counts = min(int(np.linalg.norm(position - self._position) / _STRIDE), _MOST_COUNTS)
+        if counts:
+            self._position = position
+            evidence.odometer[0] = (int(evidence.odometer[0]) + counts) % 256
+        if counts or heading @ self._heading < math.cos(_TURN):
+            self._heading, self._still_since = heading.copy(), frame
+
+    def sweep(self, evidence: Evidence, base: np.ndarray, frame: int) -> None:
+        """`base` is in window coordinates."""
+        standing = frame - self._still_since > _SWEEP
+        _sweep(evidence, self._sweeps % _SWEEP, base, self._still_since if standing else -1)
+        self._sweeps += 1
+
+
+@compiled
+def _sweep(evidence: Evidence, part: int, base: np.ndarray, spared_until: int) -> None:
+    """Surfaces that were last hit by frame `spared_until` do not grow idle."""
+    cells, surfaces, start = evidence.cells, evidence.surfaces, ring_start(evidence)
+    now = int(evidence.odometer[0])
+    for x in range((part - start[0]) % _SWEEP, WINDOW_WIDTH, _SWEEP):
+        for y in range(WINDOW_WIDTH):
+            underfoot = math.hypot(x - base[0], y - base[1]) < _UNDERFOOT
+            for z in range(WINDOW_HEIGHT):
+                index = index_of(start, x, y, z)
+                cell = cells[index]
+                if (now - int(cell.confirmed)) & 255 > _LIFETIME:
+                    if not underfoot:
+                        erase(cell)
+                    cell.confirmed = (now - _LIFETIME) & 255
+                if not cell.weight:
+                    continue
+                surface = surfaces[index]
+                if surface.looks < SURE_LOOKS and surface.frame > spared_until:
+                    surface.idle += 1
+                    if surface.idle > _SWEEPS_A_LOOK * surface.looks:
+                        cell.weight = cell.clear_weight = 0
