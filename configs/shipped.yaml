@@ -5,11 +5,11 @@ model:
   start_from: shipped
   learning_rate: 0.003
 data:
-  folder: datasets/shipped_4  # generated if it is missing
+  folder: datasets/shipped_5  # generated if it is missing
   starter:
-    trajectories: 2400
+    trajectories: 2000
     steps: 50
-    seed: 4
+    seed: 5
     moving_share: 0.45
     # The default mix, with more edges and holes.
     families: [stairs, plazas, mixed, ledges, blocks, rooms, boxes, plazas, pits, rough, stairs, overhangs,

@@ -29,8 +29,9 @@ _RIGS = (
 
 def random_robot(rng: np.random.Generator) -> Robot:
     is_biped = chance(rng, 0.2)
-    height = rng.uniform(0.55, 1.0) if is_biped else log_uniform(rng, 0.25, 0.75)
-    half_length = 0.1 if is_biped else float(np.clip(height * rng.uniform(0.65, 1.0), 0.2, 0.5))
+    height = rng.uniform(0.55, 1.0) if is_biped else log_uniform(rng, 0.25, 0.85)
+    # Not in proportion, or the networks would read the height from where the sensors are.
+    half_length = rng.uniform(0.08, 0.15) if is_biped else rng.uniform(0.2, min(1.2 * height, 0.5))
     mast = rng.uniform(0.2, 0.9) if is_biped or chance(rng, 0.12) else 0.0
     sensors = [
         Sensor(name=f"{place}_{number}", **_sensor(rng, place, half_length, mast))

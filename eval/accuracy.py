@@ -1,7 +1,7 @@
 """Score a checkpoint on held-out simulated data, beside other mappers and with parts of it taken away."""
 
 import argparse
-import importlib.util
+import contextlib
 from collections import defaultdict
 from collections.abc import Callable
 from pathlib import Path
@@ -17,7 +17,8 @@ from data_gen.settings import DatasetSettings
 from data_gen.stream import Observation
 from eval import peers
 from eval.calibration import Calibration
-from neural_scene import SceneModel, Settings
+from neural_scene import InputError, SceneModel, Settings
+from neural_scene.mapping import features
 from neural_scene.networks.checkpoint import load_checkpoint
 from neural_scene.training.pictures import Example, comparison_figure
 from neural_scene.training.scoring import Truth, mean_scores
@@ -36,11 +37,10 @@ class Product:
         model.reset()
 
     def update(self, observation: Observation) -> None:
-        if not self._feedback:
-            self.model._feedback = None
-        self.scene = self.model.update(
-            observation.points, observation.pose, observation.origins, sensor_ids=observation.sensor_ids
-        )
+        with contextlib.nullcontext() if self._feedback else mock.patch.object(features, "add_feedback"):
+            self.scene = self.model.update(
+                observation.points, observation.pose, observation.origins, sensor_ids=observation.sensor_ids
+            )
 
     def points(self) -> np.ndarray:
         return self.scene.points
@@ -67,11 +67,12 @@ def contenders(args: argparse.Namespace) -> dict[str, Callable[[], peers.Peer]]:
     if args.paper:
         rows["the paper's design"] = product(SceneModel(checkpoint=args.paper))
     rows.update({"no network": peers.NoNetwork, "plain elevation map": peers.PlainElevation})
-    for name, module, peer in (("OctoMap", "octomap", peers.OctoMap), ("Open3D TSDF", "open3d", peers.Tsdf)):
-        if importlib.util.find_spec(module):
+    for name, peer in (("OctoMap", peers.OctoMap), ("Open3D TSDF", peers.Tsdf)):
+        try:
+            peer()
             rows[name] = peer
-        else:
-            print(f'Leaving out {name}; `pip install ".[eval]"` installs it.')
+        except InputError as error:
+            print(f"Leaving out {name}: {error}")
     return rows
 
 

@@ -1,7 +1,6 @@
 """What `scene.latent` holds: how well it decodes, and whether a linear probe tells a box from a table."""
 
 import argparse
-import math
 
 import numpy as np
 import torch
@@ -9,8 +8,9 @@ from scipy.spatial import cKDTree
 
 from eval.boxworld import RIGS, Walker
 from neural_scene import Scene, SceneModel
+from neural_scene.model import latent_input
 from neural_scene.networks.checkpoint import load_checkpoint
-from neural_scene.networks.latent import Autoencoder, in_heading_frame
+from neural_scene.networks.latent import Autoencoder
 
 
 def staged_scene(model: SceneModel, seed: int, is_table: bool) -> Scene:
@@ -26,8 +26,7 @@ def staged_scene(model: SceneModel, seed: int, is_table: bool) -> Scene:
 
 def decoded_f1(autoencoder: Autoencoder, scene: Scene) -> float:
     """Between the voxels above the floor that went in and those that come back, within one voxel."""
-    grid, yaw = scene.coarse, math.atan2(scene.pose[1, 0], scene.pose[0, 0])
-    given = in_heading_frame(grid.occupancy, grid.centroids, grid.corner, scene.pose[:3, 3], yaw) > 0.5
+    given = latent_input(scene) > 0.5
     with torch.no_grad():
         decoded = autoencoder.decode(torch.tensor(scene.latent)[None])[0].numpy() > 0
     lowest = given.sum((0, 1)).argmax() + 2

@@ -1,13 +1,13 @@
 """Other mappers behind one interface. They get no tuning beyond their voxel size."""
 
-import importlib
 from typing import Protocol
 
 import numpy as np
 from scipy.ndimage import distance_transform_edt
 
 from data_gen.stream import Observation
-from neural_scene import checks
+from neural_scene import InputError, checks
+from neural_scene.export.viewer import import_open3d
 from neural_scene.mapping import features
 from neural_scene.mapping.lattice import COARSE_VOXEL, FINE_INSET, FINE_VOXEL, GRID
 from neural_scene.mapping.mapper import Mapper
@@ -65,8 +65,10 @@ class _FromPoints:
 
 class OctoMap(_FromPoints):
     def __init__(self) -> None:
-        import octomap
-
+        try:
+            import octomap
+        except ImportError as error:
+            raise InputError('OctoMap is missing; run: pip install ".[eval]"') from error
         self.tree = octomap.OcTree(VOXEL)
         self._measured: set[tuple[int, ...]] = set()
 
@@ -90,7 +92,7 @@ class Tsdf(_FromPoints):
     _FACES = tuple(np.roll(np.diag([1.0, sign, sign]), turn, 0) for turn in range(3) for sign in (1, -1))
 
     def __init__(self) -> None:
-        self._open3d = open3d = importlib.import_module("open3d")  # Its type stubs are incomplete.
+        self._open3d = open3d = import_open3d()
         core, half = open3d.core, self._PIXELS / 2
         self._volume = open3d.t.geometry.VoxelBlockGrid(
             ("tsdf", "weight"), (core.float32, core.float32), (1, 1), VOXEL, 8, 4000
@@ -148,8 +150,8 @@ class PlainElevation(_FromPoints):
 class NoNetwork(_FromPoints):
     """Our evidence and alignment alone: the map is the centroids that were measured more than once."""
 
-    def __init__(self, *, align: bool = True) -> None:
-        self._mapper, self._inputs = Mapper(align=align), features.empty_features()
+    def __init__(self) -> None:
+        self._mapper, self._inputs = Mapper(), features.empty_features()
 
     def update(self, observation: Observation) -> None:
         self.base = observation.pose[:3, 3]

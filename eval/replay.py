@@ -14,9 +14,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.spatial.transform import Rotation
 
+from data_gen.corruptions import CorruptionSettings
 from data_gen.robots import PRESETS
-from data_gen.simulate import DatasetSettings, simulate
-from data_gen.stream import CorruptionSettings, Observation, stream
+from data_gen.settings import DatasetSettings
+from data_gen.simulate import simulate
+from data_gen.stream import Observation, stream
 from neural_scene import Scene, SceneModel
 from neural_scene.bags.writer import Messages
 from neural_scene.replay.monitor import Monitor

@@ -18,15 +18,18 @@ from data_gen.settings import DatasetSettings
 from data_gen.simulate import simulate
 from data_gen.stream import Observation, stream
 from eval.peers import OctoMap, by_sensor
-from neural_scene import SceneModel, Settings
+from neural_scene import InputError, SceneModel, Settings
 
 _POINTS = 90_000
 _STAGES = {
     "checks": "neural_scene.checks.checked_frame",
+    "levelling": "neural_scene.mapping.pitch.PitchErrors.corrected",
     "alignment": "neural_scene.mapping.alignment.Aligner.correction",
     "voxelising": "neural_scene.mapping.mapper.voxelise",
     "evidence": "neural_scene.mapping.mapper.add_hits",
     "free rays": "neural_scene.mapping.mapper.mark_free",
+    "shadows": "neural_scene.mapping.mapper.mark_shadows",
+    "forgetting": "neural_scene.mapping.forgetting.Forgetting.sweep",
     "silent rays": "neural_scene.mapping.mapper.mark_silent",
     "features": "neural_scene.mapping.mapper.Mapper.fill_features",
     "networks": "neural_scene.networks.runner.Runner.__call__",
@@ -141,7 +144,10 @@ def main() -> None:
     parser.add_argument("--all", action="store_true", help="also time jitter under load, and larger clouds")
     args = parser.parse_args()
     frames = walk(args.frames, args.family)
-    beside_octomap(frames)
+    try:
+        beside_octomap(frames)
+    except InputError as error:
+        print(error)
     by_stage(frames)
     if args.all:
         jitter(frames)

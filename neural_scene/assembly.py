@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from neural_scene.decoding import decode_ground, decode_voxels
 from neural_scene.ground import Ground
 from neural_scene.mapping.lattice import COARSE_VOXEL, FINE_INSET, FINE_VOXEL, GRID, Placement
-from neural_scene.networks.decoding import decode_ground, decode_voxels
 from neural_scene.scene import VoxelGrid
 
 

@@ -15,12 +15,11 @@ from neural_scene.assembly import assemble
 from neural_scene.errors import InputError
 from neural_scene.ground import OBSERVED
 from neural_scene.mapping import features
-from neural_scene.mapping.lattice import overlap
 from neural_scene.mapping.mapper import Mapper
 from neural_scene.networks.checkpoint import load_checkpoint, weights_id
 from neural_scene.networks.latent import Autoencoder, in_heading_frame
-from neural_scene.networks.overrule import keep_measured
 from neural_scene.networks.runner import Runner
+from neural_scene.overrule import keep_measured
 from neural_scene.scene import Health, Scene
 from neural_scene.settings import Settings
 
@@ -117,8 +116,7 @@ class SceneModel:
     def _predict(self, shift: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:
         self._mapper.fill_features(*self._inputs)
         if self._feedback is not None:
-            new, old = overlap(shift)
-            self._inputs[0][(*new, slice(features.FEEDBACK, None))] = self._feedback[old]
+            features.add_feedback(self._inputs[0], self._feedback, shift)
         coarse, fine, self._feedback = self._run(*self._inputs)
         for predictions, inputs in zip((coarse, fine), self._inputs, strict=True):
             if self._has_evidence and predictions is not None:
@@ -140,6 +138,10 @@ def _latent(autoencoder: Autoencoder | None, threads: int, scene: Scene) -> np.n
             "this checkpoint has no latent network; train one with "
             "`lightning fit -c configs/latent.yaml --model.start_from CHECKPOINT`"
         )
+    return autoencoder.encode_array(latent_input(scene), threads)
+
+
+def latent_input(scene: Scene) -> np.ndarray:
+    """The (32, 32, 32) coarse occupancy in the robot's heading frame."""
     grid, yaw = scene.coarse, math.atan2(scene.pose[1, 0], scene.pose[0, 0])
-    turned = in_heading_frame(grid.occupancy, grid.centroids, grid.corner, scene.pose[:3, 3], yaw)
-    return autoencoder.encode_array(turned, threads)
+    return in_heading_frame(grid.occupancy, grid.centroids, grid.corner, scene.pose[:3, 3], yaw)

@@ -50,9 +50,16 @@ def _block(rng: np.random.Generator) -> list[np.ndarray]:
     return [_floor(), shapes.box((0, depth), (right, right + width), (-0.05, height))]
 
 
+def _parapet(rng: np.random.Generator) -> list[np.ndarray]:
+    """It hides whether the floor goes on."""
+    thickness = log_uniform(rng, 0.05, 0.4)
+    behind = [_floor()] if chance(rng, 0.4) else _cliff(rng)
+    return [shapes.box((0, thickness), _ACROSS, (_BOTTOM, rng.uniform(0.3, 1.3))), *behind]
+
+
 def _prop(rng: np.random.Generator) -> list[np.ndarray]:
     solid = shapes.placed(pick(rng, props.CLUTTER)(rng), yaw=rng.uniform(0, 2 * np.pi))
     return [_floor(), shapes.placed(solid, (-solid[..., 0].min(), rng.normal(0, 0.3), 0))]
 
 
-_ENDINGS: tuple[_Ending, ...] = (_cliff, _cliff, _cliff, _gap, _gap, _gap, _block, _block, _block, _prop)
+_ENDINGS: tuple[_Ending, ...] = (*(_cliff, _gap, _block) * 3, _block, _parapet, _prop)

@@ -4,12 +4,13 @@ Arrays are (32, 32, 32, channels) float32. Centroids run from -1 to 1 across the
 """
 
 import math
+from typing import Any
 
 import numpy as np
 
 from neural_scene.mapping.compiled import compiled, inlined
 from neural_scene.mapping.evidence import MAX_PASSES, MAX_WEIGHT, Evidence, index_of, ring_start
-from neural_scene.mapping.lattice import COARSE_INSET, FINE_INSET, FINE_VOXEL, GRID
+from neural_scene.mapping.lattice import COARSE_INSET, FINE_INSET, FINE_VOXEL, GRID, overlap
 
 HIT = 0  # by this frame
 HIT_CENTROID = 1
@@ -25,7 +26,7 @@ SILENCE = 14
 GUESSED_ORIGINS = 15
 FINE_CHANNELS = 16
 COLUMN_TOPS = 16  # the highest centroid in each of a coarse voxel's 2×2 columns
-FEEDBACK = 20  # the previous occupancy and centroid; filled in by whoever runs the network
+FEEDBACK = 20  # the previous occupancy and centroid
 COARSE_CHANNELS = 24
 
 
@@ -33,6 +34,12 @@ def empty_features() -> tuple[np.ndarray, np.ndarray]:
     """Buffers for the coarse and the fine input."""
     shape = (GRID, GRID, GRID)
     return np.empty((*shape, COARSE_CHANNELS), np.float32), np.empty((*shape, FINE_CHANNELS), np.float32)
+
+
+def add_feedback(coarse: Any, feedback: Any, shift: np.ndarray) -> None:
+    """Copy the last output into a coarse input that has rolled by `shift`. Both are arrays, or tensors."""
+    new, old = overlap(shift)
+    coarse[(*new, slice(FEEDBACK, None))] = feedback[old]
 
 
 @compiled

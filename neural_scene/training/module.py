@@ -12,8 +12,7 @@ from torch import Tensor
 
 from neural_scene.checks import checked_number
 from neural_scene.errors import InputError
-from neural_scene.mapping.features import FEEDBACK
-from neural_scene.mapping.lattice import overlap
+from neural_scene.mapping.features import add_feedback
 from neural_scene.networks.architecture import Architecture
 from neural_scene.networks.checkpoint import load_checkpoint
 from neural_scene.networks.completion import Networks, Refiner, feedback_from
@@ -66,8 +65,7 @@ class SceneTraining(lightning.LightningModule):
         slots = batch["slot"].tolist()
         for row, slot in enumerate(slots):
             if not batch["fresh"][row]:
-                new, old = overlap(batch["shift"][row].cpu().numpy())
-                coarse_input[row][(*new, slice(FEEDBACK, None))] = self._feedback[slot][old]
+                add_feedback(coarse_input[row], self._feedback[slot], batch["shift"][row].cpu().numpy())
         if self.stage == "latent":
             coarse = self.networks.coarse(coarse_input)[0]
             terms = {"train/latent": latent_loss(self.networks.latent, coarse, batch["base"], self._rng)}

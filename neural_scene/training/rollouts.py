@@ -24,6 +24,7 @@ from neural_scene.training.targets import make_targets
 _SHORT_SHARE, _LONG_SHARE = 0.25, 0.015  # of roll-outs; short ones teach the first moments after a start
 _BACKWARDS_SHARE = 0.08
 _PAUSE_CHANCE = 0.015
+_AFTER_A_CHANGE = 4  # frames that are all trained on, once an obstacle has arrived or left
 
 
 @dataclass
@@ -54,12 +55,13 @@ class Rollouts(torch.utils.data.IterableDataset):
             order, stride = _itinerary(len(trajectory), self.longest, rng)
             mapper.reset()
             origin, skip = None, rng.integers(stride)
+            eventful = _eventful_frames(trajectory) if len(order) <= len(trajectory) else set()
             for observation in stream(trajectory, self.corruptions, rng, order=order):
                 frame = observation.points, observation.pose, observation.origins, sensor_ids(observation)
                 mapper.update(*checked_frame(*frame))
                 # Neighbouring frames teach nearly the same, so some only feed the evidence.
                 skip = skip - 1 if skip else rng.integers(stride)
-                if skip:
+                if skip and observation.frame not in eventful:
                     continue
                 inputs = empty_features()
                 mapper.fill_features(*inputs)
@@ -77,6 +79,11 @@ class Rollouts(torch.utils.data.IterableDataset):
 def sensor_ids(observation: Observation) -> np.ndarray | None:
     """A rig may have more sensors than the model has numbers for. Those share."""
     return None if observation.sensor_ids is None else observation.sensor_ids % MAX_SENSORS
+
+
+def _eventful_frames(trajectory: Trajectory) -> set[int]:
+    changes = [np.flatnonzero(np.diff(np.isnan(mover.positions[:, 0]))) + 1 for mover in trajectory.movers]
+    return {int(frame) + later for frames in changes for frame in frames for later in range(_AFTER_A_CHANGE)}
 
 
 def _itinerary(steps: int, longest: int, rng: np.random.Generator) -> tuple[list[int], int]:

@@ -22,6 +22,7 @@ LAYERS = [
     ["sensors"],
     ["model"],
     ["assembly"],
+    ["decoding", "overrule"],
     ["networks", "scene"],
     ["settings", "scans", "ground"],
     ["checks"],
