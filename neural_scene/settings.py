@@ -19,7 +19,7 @@ class Settings:
         occupancy_threshold: Voxels less likely than this to hold a surface are pruned from `Scene.points`.
         caution: From 0 to 0.99. At 0 the elevation is the median of the ground's distribution; at c it is
             the quantile (1 - c) / 2, so ground that may be a hole reads as one, and sure ground stays.
-        align: Whether to correct the odometry's drift against the map.
+        align: Whether to correct the odometry's drift against the map, and a sensor's pitch on its mounting.
         body_boxes: Points in these boxes are dropped. Each is (xmin, ymin, zmin, xmax, ymax, zmax), in
             metres in the base frame.
         threads: CPU threads for the networks. The host program's torch setting stays as it is.
