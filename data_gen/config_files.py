@@ -113,7 +113,7 @@ def _read_text(path: Path) -> str:
         raise DataError(f"{path} is over 1 MB, too large for a settings file; is it the right file?")
     for encoding in (text_encoding(data), "cp1252"):
         try:
-            return data.decode(encoding).lstrip("\ufeff").rstrip("\x1a").replace("\u00a0", " ")
+            return without_editor_marks(data.decode(encoding))
         except UnicodeDecodeError:
             continue
     raise DataError(f"{path} is not a text file; save it as UTF-8")
@@ -127,6 +127,11 @@ def text_encoding(data: bytes) -> str:
         if data.startswith(mark) or [byte == 0 for byte in data[: len(mark)]] == zeros:
             return encoding
     return "utf-8"
+
+
+def without_editor_marks(text: str) -> str:
+    """Drops a byte order mark and DOS's end of file, and makes no-break spaces plain."""
+    return text.lstrip("\ufeff").rstrip("\x1a").replace("\u00a0", " ")
 
 
 def _check_size(content: object, path: object) -> None:

@@ -23,6 +23,10 @@ _NAME = re.compile(r"(\d{6})-(\w+)\.h5")
 _CHUNK_ROWS = 1 << 16
 
 
+class DamagedShardError(DataError):
+    """A shard that cannot be read, and can be made again."""
+
+
 def find_shards(folder: Path) -> dict[int, Path]:
     """The shards in a folder by their index, in order."""
     matches = (_NAME.fullmatch(path.name) for path in sorted(folder.iterdir()))
@@ -92,10 +96,6 @@ def read_shard(path: Path) -> Trajectory:
         raise
     except (OSError, KeyError, ValueError, TypeError, AttributeError, RuntimeError) as error:
         raise DamagedShardError(f"shard {path} is damaged; run generate again to replace it") from error
-
-
-class DamagedShardError(DataError):
-    """A shard that cannot be read, and can be made again."""
 
 
 def check_version(name: object, version: int, path: Path) -> None:

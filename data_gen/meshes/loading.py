@@ -1,6 +1,5 @@
 """Read OBJ, STL, PLY and GLB files."""
 
-import codecs
 import functools
 import io
 import os
@@ -10,8 +9,9 @@ from pathlib import Path
 
 import numpy as np
 
-from data_gen.config_files import text_encoding
+from data_gen.config_files import text_encoding, without_editor_marks
 from data_gen.errors import DataError
+from data_gen.geometry.shapes import normals
 from data_gen.meshes.solids import solidify
 
 _SUFFIXES = (".obj", ".stl", ".ply", ".glb")
@@ -76,7 +76,7 @@ def _read_triangles(path: Path) -> np.ndarray:
         raise DataError(f"{path} has {len(faces):,} faces; simplify it to at most {_MAX_FACES:,}")
     if not np.isfinite(triangles).all():
         raise DataError(f"{path} has vertices that are not finite numbers; export it again")
-    if not np.cross(triangles[:, 1] - triangles[:, 0], triangles[:, 2] - triangles[:, 0]).any():
+    if not normals(triangles).any():
         raise DataError(
             f"{path} has no faces: it is cut short, or is a point cloud that must be meshed first"
         )
@@ -90,7 +90,7 @@ def _plain_text(data: bytes, kind: str) -> bytes:
     is_text = {"obj": True, "ply": "format ascii" in head, "stl": "facet normal" in head, "glb": False}
     if not is_text[kind]:
         return data
-    text = codecs.decode(data, encoding, "replace").lstrip("\ufeff").rstrip("\x1a").replace("\u00a0", " ")
+    text = without_editor_marks(data.decode(encoding, "replace"))
     lines = (line.partition("#")[0] if kind == "obj" else line for line in text.splitlines())
     return "".join(" ".join(words) + "\n" for words in map(str.split, lines) if words).encode(
         "ascii", "replace"

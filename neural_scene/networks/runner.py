@@ -48,12 +48,13 @@ class Runner:
 
 
 def _checked_device(name: str | torch.device) -> torch.device:
+    unknown = f"device must be 'cpu', 'cuda' or 'cuda:N', not {name!r}"
     try:
         device = torch.device(name)
     except (RuntimeError, TypeError) as error:
-        raise InputError(f"device must be 'cpu', 'cuda' or 'cuda:N', not {name!r}") from error
+        raise InputError(unknown) from error
     if device.type not in ("cpu", "cuda"):
-        raise InputError(f"device must be 'cpu', 'cuda' or 'cuda:N', not {name!r}")
+        raise InputError(unknown)
     if device.type == "cuda" and (device.index or 0) >= torch.cuda.device_count():
         raise InputError(f"torch finds no device {name!r}; use 'cpu', or install a CUDA build of torch")
     return device
