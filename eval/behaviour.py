@@ -244,18 +244,21 @@ def pole_missing_percent(walker: Walker) -> float:
     return 100 * float((np.linalg.norm(walker.points() - axis[:, None], axis=2).min(1) > 0.07).mean())
 
 
+def _step_with_legs(walker: Walker, x: float, step: int) -> None:
+    world, front = walker.boxes, x + 0.42 + 0.1 * np.sin(1.9 * step)
+    legs = [(front - 0.02, y, 0.03, front + 0.02, y + 0.04, walker.z - 0.1) for y in (-0.25, 0.21)]
+    walker.x, walker.boxes = x, world + legs
+    walker.stand(1)
+    walker.boxes = world
+
+
 @_check(limit=4)
 def leg_bumps_cm(walker: Walker) -> float:
-    world, worst = walker.boxes, 0.0
+    highest = []
     for step in range(30):
-        walker.x = 0.06 * step
-        front = walker.x + 0.42 + 0.1 * np.sin(1.9 * step)
-        walker.boxes = world + [
-            (front - 0.02, y, 0.03, front + 0.02, y + 0.04, walker.z - 0.1) for y in (-0.25, 0.21)
-        ]
-        walker.stand(1)
-        worst = max(worst, float(walker.heights(walker.scan()).max()) * (step >= 20))
-    return 100 * worst
+        _step_with_legs(walker, 0.06 * step, step)
+        highest.append(walker.heights(walker.scan()).max())
+    return 100 * float(max(highest[20:]))
 
 
 @_check(limit=4)
@@ -273,11 +276,13 @@ def blob_bumps_cm(walker: Walker) -> float:
 
 @_check(limit=3)
 def obstacle_among_legs_cm(walker: Walker) -> float:
+    """It is put between the front legs of a robot that marks time, so it is never seen from afar."""
+    walker.walk_to(1.5)
     height = walker.size(0.1, 0.18)
-    walker.boxes.append((2.0, 0.08, 0, 2.25, 0.33, height))
-    walker.walk_to(1.7)
-    walker.stand(20)
-    return _error_cm(walker, patch((2.05, 2.2), (0.13, 0.28)), height)
+    walker.boxes.append((1.92, -0.15, 0, 2.17, 0.15, height))
+    for step in range(20):
+        _step_with_legs(walker, 1.5, step)
+    return _error_cm(walker, patch((2.03, 2.11), (-0.09, 0.09)), height)
 
 
 @_check(limit=3)

@@ -19,7 +19,7 @@ from neural_scene.mapping.mapper import Mapper
 from neural_scene.networks.checkpoint import load_checkpoint, weights_id
 from neural_scene.networks.latent import Autoencoder, in_heading_frame
 from neural_scene.networks.runner import Runner
-from neural_scene.overrule import keep_measured
+from neural_scene.overrule import keep_measured, open_silent_ground
 from neural_scene.scene import Health, Scene
 from neural_scene.settings import Settings
 
@@ -121,6 +121,7 @@ class SceneModel:
         for predictions, inputs in zip((coarse, fine), self._inputs, strict=True):
             if self._has_evidence and predictions is not None:
                 keep_measured(predictions, inputs)
+                open_silent_ground(predictions, inputs)
         return coarse, fine
 
     def _warm_up(self) -> None:

@@ -24,6 +24,7 @@ _DRIFT_SHARE = 0.03
 _GAIT = 0.01  # metres by which one step differs from the last in ordinary walking
 _ALLOWANCE_KEPT = 0.6
 _CALM, _CALM_UPDATES = 0.015, 4  # a sideways error under so many metres, for so long
+_NARROW = 0.25  # metres of standard deviation: a face 85 cm wide
 _LEAST_JUMP, _GREATEST_JUMP = 0.06, 1.0
 
 
@@ -31,6 +32,7 @@ class _Fit(NamedTuple):
     shift: np.ndarray
     inliers: int
     on_ground: int  # the inliers that fix the height; walls fit at any
+    faces: np.ndarray  # (F, 2): where the other inliers are
 
 
 class Aligner:
@@ -67,9 +69,9 @@ class Aligner:
             self._unchecked[2] *= _is_blank(cloud)  # New ground is no reason to doubt the odometry.
             return np.zeros(3)
 
-        # A jump that looks like the last step shows only here: the faces had fitted, and now do not.
+        # A jump that looks like the last step shows only here: all had fitted, and now a wall does not.
         sideways = np.hypot(*fit.shift[:2])
-        if sideways > _LARGE and self._calm_for >= _CALM_UPDATES:
+        if sideways > _LARGE and self._calm_for >= _CALM_UPDATES and _is_wide(fit.faces):
             self._allowance[:2] += np.abs(step[:2]) * (fit.shift[:2] * step[:2] < 0)
         self._calm_for = self._calm_for + 1 if sideways < _CALM else 0
 
@@ -104,7 +106,13 @@ def _fit(
         if np.abs(step).max() < _LARGE / 2:
             break
     fitting = np.abs(matches[:, 3] + matches[:, :3] @ step) < _INLIER
-    return _Fit(shift, fitting.sum(), (np.abs(matches[fitting, 2]) > _FACING_UP).sum())
+    is_ground = np.abs(matches[:, 2]) > _FACING_UP
+    return _Fit(shift, fitting.sum(), (fitting & is_ground).sum(), matches[fitting & ~is_ground, 5:])
+
+
+def _is_wide(faces: np.ndarray) -> bool:
+    """Whether they are too spread out to be a person or something carried."""
+    return len(faces) >= _LEAST_MATCHES and bool(np.hypot(*faces.std(axis=0)) > _NARROW)
 
 
 @compiled

@@ -1,7 +1,7 @@
 """Forgetting what is never confirmed, so that a robot can stay in one place for hours.
 
 No ray clears what lies behind a surface or out of view, so outliers and drifted copies would pile up
-there. Time alone forgets nothing: what a robot knew when it stopped stays for as long as it stands.
+there. Time alone forgets nothing: what a robot saw on its way stays for as long as it stands.
 """
 
 import math
@@ -66,7 +66,8 @@ def _sweep(evidence: Evidence, part: int, base: np.ndarray, spared_until: int) -
                 if not cell.weight:
                     continue
                 surface = surfaces[index]
-                if surface.looks < SURE_LOOKS and surface.frame > spared_until:
+                is_sure = surface.looks >= (2 if underfoot else SURE_LOOKS)
+                if not is_sure and surface.frame > spared_until:
                     surface.idle += 1
                     if surface.idle > _SWEEPS_A_LOOK * surface.looks:
                         cell.weight = cell.clear_weight = 0

@@ -17,7 +17,8 @@ _UPRIGHT = 0.8
 _RANGE = 2.0  # metres
 _ROBUST_SCALES = (0.08, 0.04, 0.025, 0.02)  # metres, narrowing
 _LEAST_SPREAD = 0.12  # metres of standard deviation, along the heading
-_SAME_FLOOR = 0.03  # metres from one update to the next
+_SAME_FLOOR = 0.03  # metres from one stride to the next
+_STRIDE = 0.05  # metres; less may be the odometry's jitter, which climbs no slope
 _LEAST_WALK, _MEMORY = 0.4, 6.0  # metres
 
 
@@ -45,8 +46,11 @@ def _learn(angles: np.ndarray, sums: np.ndarray, last: np.ndarray, cloud: Cloud,
     for sensor in range(MAX_SENSORS):
         if counts[sensor] < _FEWEST_POINTS:
             continue
+        dx, dy = pose[0, 3] - last[sensor, 0], pose[1, 3] - last[sensor, 1]
+        if math.hypot(dx, dy) < _STRIDE:
+            continue
         height, slope = _floor(points[sensor, : counts[sensor]])
-        forward = (pose[0, 3] - last[sensor, 0]) * ahead_x + (pose[1, 3] - last[sensor, 1]) * ahead_y
+        forward = dx * ahead_x + dy * ahead_y
         rise, distance = pose[2, 3] + height - last[sensor, 2], abs(forward)
         last[sensor, 0], last[sensor, 1], last[sensor, 2] = pose[0, 3], pose[1, 3], pose[2, 3] + height
         if abs(rise) < _SAME_FLOOR and distance < _LEAST_WALK:

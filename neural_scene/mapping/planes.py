@@ -28,8 +28,9 @@ _THIN = 0.15  # voxels; thicker planes are edges or noise, and count for less
 def match_planes(
     evidence: Evidence, cloud: Cloud, to_window: np.ndarray, body_boxes: np.ndarray
 ) -> np.ndarray:
-    """Returns (M, 5): each plane's normal, its point's distance from it in metres, and a weight up to 1."""
-    matches = np.empty((_SAMPLES, 5))
+    """Returns (M, 7): each plane's normal, its point's distance from it in metres, a weight up to 1, and
+    the point's x and y in the base frame."""
+    matches = np.empty((_SAMPLES, 7))
     moments, plane = np.empty((3, 3)), np.empty(3)
     count = attempts = 0
     for look in range(min(_MOST_LOOKS, len(cloud.points))):
@@ -61,6 +62,7 @@ def match_planes(
         matches[count, 0], matches[count, 1], matches[count, 2] = ux, uy, uz
         matches[count, 3] = distance * FINE_VOXEL
         matches[count, 4] = support * nearness / (1 + (thickness / _THIN) ** 2)
+        matches[count, 5], matches[count, 6] = px, py
         count += 1
         if count == _SAMPLES:
             break

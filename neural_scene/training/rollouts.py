@@ -21,7 +21,7 @@ from neural_scene.mapping.features import empty_features
 from neural_scene.mapping.mapper import Mapper
 from neural_scene.training.targets import make_targets
 
-_SHORT_SHARE, _LONG_SHARE = 0.25, 0.015  # of roll-outs; short ones teach the first moments after a start
+_SHORT_SHARE, _LONG_SHARE = 0.45, 0.015  # of roll-outs; short ones teach the first moments after a start
 _BACKWARDS_SHARE = 0.08
 _PAUSE_CHANCE = 0.015
 _AFTER_A_CHANGE = 4  # frames that are all trained on, once an obstacle has arrived or left

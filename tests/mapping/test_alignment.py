@@ -98,3 +98,12 @@ def test_a_jump_that_looks_like_one_more_step_is_undone():
     for _ in range(5):
         feed(mapper, corner_of_a_room(rng, wall=1.18), (0.82, 0, 0))
     assert mapper.drift[0] == pytest.approx(-0.1, abs=0.015)
+
+
+def test_someone_who_stops_and_goes_is_not_taken_for_jumps():
+    rng, mapper, gap = np.random.default_rng(0), Mapper(), 2.5
+    for step in range(36):
+        gap -= 0.08 * (step % 12 < 7)  # Otherwise they keep their distance.
+        points = corner_of_a_room(rng, wall=gap)
+        feed(mapper, points[(points[:, 2] < -0.48) | (np.abs(points[:, 1]) < 0.25)], (0.08 * step, 0, 0))
+    assert abs(mapper.drift[0]) < 0.05 * 0.08 * 36

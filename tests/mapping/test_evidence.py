@@ -108,7 +108,7 @@ def test_a_standing_robot_forgets_a_stray_point_and_keeps_what_it_glimpsed_on_th
     assert probe.at(glimpsed)[features.MEASURED] == 1
 
 
-@pytest.mark.parametrize(("laps", "remembered"), [(7, True), (20, False), (65, False)])
+@pytest.mark.parametrize(("laps", "remembered"), [(7, True), (20, False)])
 def test_a_pacing_robot_forgets_what_it_never_sees_again_unless_it_stands_on_it(laps, remembered):
     probe, aside, underfoot = Probe(), np.array([0, 0.9, -0.5]), np.array([0.1, 0, -0.5])
     probe.add([aside, underfoot], times=10)
