@@ -16,6 +16,7 @@ data:
                polyhedra, plazas, mixed, poles, paper_parkour, ramps, stairs, plazas, flat, boxes, ledges,
                blocks, paper_boxes, mixed, stairs, rooms, plazas, boxes, paper_line, stairs, overhangs, ramps,
                plazas, blocks, stairs]
+  streams: 96  # With few, guesses about hidden ground swing with the latest worlds.
   longest_rollout: 1000
   held_out_families: [paper_boxes, paper_parkour]
 validate_every: 100000  # only at the end

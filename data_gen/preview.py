@@ -19,7 +19,7 @@ from data_gen.stream import stream
 from data_gen.trajectory import Trajectory
 
 _SUFFIXES = (".png", ".jpg", ".jpeg", ".pdf", ".svg")
-_TILES, _COLUMNS = 16, 4
+_TILES, _COLUMNS = 20, 4
 _PIXELS = (300, 400)
 _PIXEL = 0.02  # metres
 _CUT = 1.25  # solids are cut away this far above the base
@@ -27,7 +27,7 @@ _LIGHT = np.array([-0.35, 0.45, 0.82])
 
 
 def draw_preview(settings: DatasetSettings, path: str | os.PathLike[str]) -> None:
-    """Save a picture of up to 16 of the dataset's trajectories, from as many families as there are."""
+    """Save a picture of up to 20 of the dataset's trajectories, from as many families as there are."""
     if Path(path).suffix.lower() not in _SUFFIXES:
         raise DataError(f"{path}: a preview's name must end in {', '.join(_SUFFIXES)}")
     indices = _varied_indices(settings)

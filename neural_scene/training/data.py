@@ -36,7 +36,7 @@ class SceneData(lightning.LightningDataModule):
         corruptions: Applied afresh whenever a trajectory is loaded.
         held_out_families: Terrain families that are only validated on.
         batch_size: Frames in a step, for each device.
-        streams: Roll-outs that run side by side, for each device. Each takes 42 MB.
+        streams: Roll-outs that run side by side, for each device. Each takes 61 MB.
         longest_rollout: In frames; 3000 is five minutes at 10 Hz.
         workers: Loader processes for each device. By default none on a CPU with up to two cores.
     """

@@ -24,7 +24,7 @@ from neural_scene.training.targets import make_targets
 _SHORT_SHARE, _LONG_SHARE = 0.45, 0.015  # of roll-outs; short ones teach the first moments after a start
 _BACKWARDS_SHARE = 0.08
 _PAUSE_CHANCE = 0.015
-_AFTER_A_CHANGE = 4  # frames that are all trained on, once an obstacle has arrived or left
+_AFTER_A_CHANGE = 3  # frames that are all trained on, once an obstacle has arrived or left
 
 
 @dataclass
@@ -92,9 +92,9 @@ def _itinerary(steps: int, longest: int, rng: np.random.Generator) -> tuple[list
     if kind < _SHORT_SHARE:
         length, stride, frame = int(rng.integers(1, 7)), 1, int(rng.integers(steps)) * (rng.random() < 0.6)
     elif kind < _SHORT_SHARE + _LONG_SHARE:
-        length, stride, frame = int(rng.integers(longest // 4, longest) + 1), 16, 0
+        length, stride, frame = int(rng.integers(longest // 4, longest) + 1), 24, 0
     else:
-        length, stride, frame = steps, int(rng.integers(3, 7)), 0
+        length, stride, frame = steps, int(rng.integers(4, 12)), 0
     direction = 1
     if rng.random() < _BACKWARDS_SHARE:
         frame, direction = steps - 1 - frame, -1
