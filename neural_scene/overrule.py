@@ -16,7 +16,7 @@ from neural_scene.networks import outputs
 _WELL_MEASURED, _MOSTLY_PASSED = 0.9, 0.75
 _CENTRAL = 0.35  # a centroid farther from its voxel's middle is of a surface that ends there
 _SILENT = 0.5  # three frames without a return where there always was one
-_RIM = 2  # voxels that a ray travels over an edge before it is a whole voxel down
+_RIM = 3  # voxels that a ray travels over an edge before it is a whole voxel down
 _LOGIT = math.log(9)  # nine to one
 _HOLE_LOGIT = math.log(8)  # over one voxel's; a prediction is spread over a few, and keeps the variance high
 
@@ -91,11 +91,11 @@ def open_silent_ground(predictions: np.ndarray, inputs: np.ndarray) -> None:
 
 @inlined
 def _crossed_ground(predicted: np.ndarray, given: np.ndarray) -> int:
-    """A column's highest predicted ground, if it is silent and nothing was measured up to it; else -1."""
+    """A column's highest predicted ground, if silence touches it and nothing was measured; else -1."""
     k = 0
     for part in range(4):
         k = max(k, predicted[:, outputs.GROUND + part].argmax())
-    if not given[k, features.SILENCE] or given[: k + 2, features.MEASURED].any():
+    if not given[k : k + 2, features.SILENCE].any() or given[: k + 2, features.MEASURED].any():
         return -1
     return k
 
