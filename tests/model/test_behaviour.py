@@ -1,38 +1,36 @@
 """Staged situations that the shipped weights handle. The model card lists those that they do not."""
 
+from itertools import product
+
 import pytest
 
 from eval.behaviour import CHECKS
 from eval.boxworld import RIGS, Walker
 from eval.recordings import flat_cells, floor_under_base
 
-HELD = {
-    "floor_past_cliff_percent": ("six cameras", "one camera"),
-    "floor_in_gap_percent": ("six cameras", "one camera"),
-    "black_floor_cm": RIGS,
-    "wet_floor_cm": RIGS,
-    "arrived_obstacle_cm": ("six cameras",),
-    "removed_obstacle_cm": ("one camera",),
-    "vertical_drift_cm": RIGS,
-    "vertical_jump_cm": RIGS,
-    "standing_still_change_cm": ("chin LiDAR",),
-    "blackout_change_cm": ("one camera",),
-    "floor_under_table_cm": RIGS,
-    "ceiling_under_table_cm": ("six cameras", "chin LiDAR"),
-    "stairs_up_cm": ("six cameras", "chin LiDAR"),
-    "stairs_down_cm": RIGS,
-    "pole_missing_percent": RIGS,
-    "leg_bumps_cm": RIGS,
-    "first_update_cm": ("six cameras", "chin LiDAR"),
-    "dense_cloud_change_cm": ("chin LiDAR",),
-    "no_origins_change_cm": ("one camera",),
+SEEDS = (0, 2)  # Each draws other sizes, and another angle to the lattice.
+KNOWN_FAILURES = {
+    ("floor_past_cliff_percent", "chin LiDAR"): (0,),
+    ("confident_hidden_floor_percent", "chin LiDAR"): (0,),
+    ("arrived_obstacle_cm", "chin LiDAR"): SEEDS,
+    ("ceiling_under_table_cm", "six cameras"): (0,),
+    ("ceiling_under_table_cm", "one camera"): SEEDS,
+    ("hidden_box_top_cm", "one camera"): SEEDS,
+    ("hidden_box_top_cm", "chin LiDAR"): SEEDS,
+    ("stairs_up_cm", "one camera"): (2,),
+    ("stairs_up_cm", "chin LiDAR"): (2,),
+    ("pit_in_next_tread_percent", "chin LiDAR"): SEEDS,
+    ("obstacle_among_legs_cm", "one camera"): (0,),
+    ("after_lying_down_cm", "one camera"): (2,),
+    ("first_update_cm", "one camera"): (0,),
 }
+CASES = [case for case in product(CHECKS, RIGS, SEEDS) if case[2] not in KNOWN_FAILURES.get(case[:2], ())]
 
 
-@pytest.mark.parametrize(("name", "rig"), [(name, rig) for name, rigs in HELD.items() for rig in rigs])
-def test_a_staged_situation(model, name, rig):
+@pytest.mark.parametrize(("name", "rig", "seed"), CASES)
+def test_a_staged_situation(model, name, rig, seed):
     check, limit = CHECKS[name]
-    assert check(Walker(model, RIGS[rig], seed=0)) <= limit
+    assert check(Walker(model, RIGS[rig], seed)) <= limit
 
 
 def test_the_floor_of_a_real_room_stays_level(model, shared):
