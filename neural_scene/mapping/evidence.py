@@ -83,11 +83,6 @@ def roll(evidence: Evidence, origin: np.ndarray) -> None:
 
 
 @inlined
-def erase(cell: np.record) -> None:
-    cell.weight = cell.clear_weight = cell.passes = cell.depth = cell.silence = 0
-
-
-@inlined
 def in_window(x: float, y: float, z: float) -> bool:
     return (x >= 0) & (x < WINDOW_WIDTH) & (y >= 0) & (y < WINDOW_WIDTH) & (z >= 0) & (z < WINDOW_HEIGHT)
 

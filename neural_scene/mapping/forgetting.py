@@ -1,4 +1,4 @@
-"""Forgetting what is never confirmed, so that a robot can stay in one place for hours.
+"""Forgetting what is never confirmed, so that a robot can stay in one place.
 
 No ray clears what lies behind a surface or out of view, so outliers and drifted copies would pile up
 there. Time alone forgets nothing: what a robot saw on its way stays for as long as it stands.
@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from neural_scene.mapping.compiled import compiled
-from neural_scene.mapping.evidence import SURE_LOOKS, Evidence, erase, index_of, ring_start
+from neural_scene.mapping.evidence import SURE_LOOKS, Evidence, index_of, ring_start
 from neural_scene.mapping.lattice import FINE_VOXEL, WINDOW_HEIGHT, WINDOW_WIDTH
 
 _STRIDE = 0.125  # metres for each count of the odometer
@@ -60,8 +60,8 @@ def _sweep(evidence: Evidence, part: int, base: np.ndarray, spared_until: int) -
                 index = index_of(start, x, y, z)
                 cell = cells[index]
                 if (now - int(cell.confirmed)) & 255 > _LIFETIME:
-                    if not underfoot:
-                        erase(cell)
+                    if not underfoot:  # Silence stays: it is all that is known of a cliff.
+                        cell.weight = cell.clear_weight = cell.passes = cell.depth = 0
                     cell.confirmed = (now - _LIFETIME) & 255
                 if not cell.weight:
                     continue

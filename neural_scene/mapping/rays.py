@@ -153,4 +153,4 @@ def mark_silent(evidence: Evidence, rays: np.ndarray, to_window: np.ndarray) -> 
             cell = cells[index_of(start, int(x), int(y), int(z))]
             if cell.weight:
                 break
-            cell.silence, cell.confirmed = max(cell.silence, silence), evidence.odometer[0]
+            cell.silence = max(cell.silence, silence)

@@ -127,6 +127,17 @@ def test_a_direction_falls_silent_unless_its_whole_sensor_is_absent(still_report
     assert probe.fine[..., features.SILENCE].any() == silent
 
 
+def test_a_cliff_is_not_forgotten_while_the_robot_paces_without_looking():
+    probe, ahead, aside = Probe(), (1.6, 0, -0.8), (0, 1.0, -0.5)
+    probe.add([ahead, aside], times=8, sensor_ids=0)
+    probe.add([aside], times=3, sensor_ids=0)
+    silence = probe.coarse[..., features.SILENCE].copy()
+    for x in (-0.26, 0) * 25:
+        probe.add([aside], base=(x, 0, 0), times=2, sensor_ids=1)
+    assert silence[24:].any()
+    np.testing.assert_array_equal(probe.coarse[..., features.SILENCE], silence)
+
+
 def test_any_number_of_origins_maps_to_sixteen_sensors():
     origins = np.random.default_rng(0).uniform(-1, 1, (500, 3)).astype(np.float32)
     positions = no_directions().positions
