@@ -94,7 +94,7 @@ def _crossed_ground(predicted: np.ndarray, given: np.ndarray) -> int:
     """A column's highest predicted ground, if silence touches it and nothing was measured; else -1."""
     k = 0
     for part in range(4):
-        k = max(k, predicted[:, outputs.GROUND + part].argmax())
+        k = max(k, int(predicted[:, outputs.GROUND + part].argmax()))
     if not given[k : k + 2, features.SILENCE].any() or given[: k + 2, features.MEASURED].any():
         return -1
     return k
