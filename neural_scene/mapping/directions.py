@@ -15,6 +15,8 @@ from neural_scene.mapping.compiled import compiled, inlined
 _SIDE = 48
 BINS = _SIDE * _SIDE  # about 4° each
 _MEMORY = 8  # returns over which a direction's habit is averaged
+_LEAST_RETURNS = 3  # fewer may be noise, in a direction that the sensor cannot see
+_PATIENCE = 32  # misses for each return, after which a habit that never filled its memory is dropped
 _LEAST_SURPRISE, _FULL_SURPRISE = 2.5, 10.0  # in nats
 _MOST_SURPRISE_A_FRAME = math.log(_MEMORY + 1)  # so that one bad frame is never taken for a cliff
 _SAME_SENSOR = 0.04  # metres between origins
@@ -87,10 +89,11 @@ def silent_rays(habits: np.ndarray, cloud: Cloud, returned: np.ndarray) -> np.nd
             if i >= 0:
                 _learn_return(habit, point_of(cloud, i), origin_of(cloud, i))
             elif habit.returns:
-                habit.misses = min(habit.misses + 1, 1000)
+                _learn_miss(habit)
         for direction in range(BINS):
             habit = habits[sensor, direction]
-            surprise = _surprise(habits[sensor], direction) if habit.misses else 0.0
+            is_missed = habit.misses and habit.returns >= _LEAST_RETURNS
+            surprise = _surprise(habits[sensor], direction) if is_missed else 0.0
             if surprise > _LEAST_SURPRISE:
                 for axis in range(3):
                     rays[count, axis], rays[count, 3 + axis] = habit.origin[axis], habit.vector[axis]
@@ -117,6 +120,13 @@ def _surprise(habits: np.ndarray, direction: int) -> float:
 def _chance(habit: np.record) -> float:
     """Of a return in one frame."""
     return habit.returns / (habit.returns + 1) / habit.gap
+
+
+@inlined
+def _learn_miss(habit: np.record) -> None:
+    habit.misses = min(habit.misses + 1, 1000)
+    if habit.returns < _MEMORY and habit.misses > _PATIENCE * habit.returns:
+        habit.returns = habit.misses = 0
 
 
 @inlined

@@ -8,12 +8,13 @@ import math
 
 import numpy as np
 
-from neural_scene.mapping.compiled import compiled
+from neural_scene.mapping.compiled import compiled, inlined
 from neural_scene.mapping.evidence import SURE_LOOKS, Evidence, index_of, ring_start
 from neural_scene.mapping.lattice import FINE_VOXEL, WINDOW_HEIGHT, WINDOW_WIDTH
 
 _STRIDE = 0.125  # metres for each count of the odometer
 _LIFETIME = 64  # counts; walking straight on, all has left the window by then
+_FADING = 32  # counts after which a surface that is hit again keeps 1/e of its weight
 _MOST_COUNTS = 4  # an update, so that the odometer cannot wrap around within one sweep
 _TURN = 0.2  # radians that end a standstill
 _SWEEP = 32  # updates in which each voxel is visited once
@@ -48,6 +49,20 @@ class Forgetting:
         self._sweeps += 1
 
 
+@inlined
+def fade(cell: np.record, surface: np.record, odometer: int) -> None:
+    """Before a new hit is blended in, trust the old ones less by the distance over which they drifted."""
+    kept = math.exp(-_walked_since(cell, odometer) / _FADING)
+    surface.mass *= kept
+    cell.weight = math.ceil(cell.weight * kept)
+    cell.clear_weight = min(cell.clear_weight, cell.weight)
+
+
+@inlined
+def _walked_since(cell: np.record, odometer: int) -> int:
+    return (np.int64(odometer) - np.int64(cell.confirmed)) & 255
+
+
 @compiled
 def _sweep(evidence: Evidence, part: int, base: np.ndarray, spared_until: int) -> None:
     """Surfaces that were last hit by frame `spared_until` do not grow idle."""
@@ -59,7 +74,7 @@ def _sweep(evidence: Evidence, part: int, base: np.ndarray, spared_until: int) -
             for z in range(WINDOW_HEIGHT):
                 index = index_of(start, x, y, z)
                 cell = cells[index]
-                if (now - int(cell.confirmed)) & 255 > _LIFETIME:
+                if _walked_since(cell, now) > _LIFETIME:
                     if not underfoot:  # Silence stays: it is all that is known of a cliff.
                         cell.weight = cell.clear_weight = cell.passes = cell.depth = 0
                     cell.confirmed = (now - _LIFETIME) & 255

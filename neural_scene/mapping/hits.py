@@ -26,6 +26,7 @@ from neural_scene.mapping.evidence import (
     ring_start,
     touch_mark,
 )
+from neural_scene.mapping.forgetting import fade
 
 _FULL_WEIGHT_RANGE = 1.4  # metres; beyond it, weight falls as depth noise grows
 
@@ -98,6 +99,8 @@ def add_hits(evidence: Evidence, cloud: Cloud, hits: np.ndarray, frame: int) -> 
         ox, oy, oz = origin_of(cloud, hits[h, 3])
         range_squared = (px - ox) ** 2 + (py - oy) ** 2 + (pz - oz) ** 2
         gain = math.ceil(FRAME_WEIGHT * min(1.0, _FULL_WEIGHT_RANGE**2 / range_squared))
+        if cell.weight:
+            fade(cell, surface, evidence.odometer[0])
         share = gain / (cell.weight + gain)
         for axis in range(3):
             surface.centroid[axis] += share * (surface.latest[axis] / surface.count - surface.centroid[axis])

@@ -127,6 +127,34 @@ def test_a_direction_falls_silent_unless_its_whole_sensor_is_absent(still_report
     assert probe.fine[..., features.SILENCE].any() == silent
 
 
+@pytest.mark.parametrize("frames", [1, 2])
+def test_stray_returns_from_where_a_sensor_cannot_see_never_become_silence(frames):
+    probe, stray, aside = Probe(), (1.6, 0, -0.8), (0, 1.0, -0.5)
+    for _ in range(10):
+        probe.add([stray, aside], times=frames)
+        probe.add([aside], times=100)
+    assert not probe.coarse[..., features.SILENCE].any()
+
+
+def test_a_direction_stays_silent_along_a_cliff_of_any_length():
+    probe, over_the_edge, aside = Probe(), (0, -1.6, -0.8), (0, 1.0, -0.5)
+    probe.add([over_the_edge, aside], times=8)
+    probe.add([aside], times=1200)
+    probe.add([aside], base=(20, 0, 0))
+    assert probe.fine[..., features.SILENCE].max() == 1
+
+
+@pytest.mark.parametrize(("laps", "share_of_the_new"), [(0, 16 / (128 + 16)), (8, 16 / (128 / np.e + 16))])
+def test_a_new_look_counts_for_more_after_four_metres_of_walking(laps, share_of_the_new):
+    probe = Probe()
+    probe.add([(0.8, 0, -0.52)], times=10)
+    for x in (-0.26, 0) * laps:
+        probe.add([], base=(x, 0, 0))
+    probe.add([(0.8, 0, -0.48)])
+    heights = probe.centroids(probe.fine, probe.mapper.placement.fine_corner, FINE_VOXEL)[:, 2]
+    np.testing.assert_allclose(heights, [-0.52 + 0.04 * share_of_the_new], atol=3e-4)
+
+
 def test_a_cliff_is_not_forgotten_while_the_robot_paces_without_looking():
     probe, ahead, aside = Probe(), (1.6, 0, -0.8), (0, 1.0, -0.5)
     probe.add([ahead, aside], times=8, sensor_ids=0)
