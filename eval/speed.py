@@ -33,6 +33,8 @@ _STAGES = {
     "silent rays": "neural_scene.mapping.mapper.mark_silent",
     "features": "neural_scene.mapping.mapper.Mapper.fill_features",
     "networks": "neural_scene.networks.runner.Runner.__call__",
+    "keeping measurements": "neural_scene.model.keep_measured",
+    "opening silent ground": "neural_scene.model.open_silent_ground",
     "decoding": "neural_scene.model.assemble",
     "height_scan": "neural_scene.scene.Scene.height_scan",
 }
@@ -85,13 +87,13 @@ def beside_octomap(frames: list[Observation]) -> None:
 
 
 def by_stage(frames: list[Observation]) -> None:
-    model, times = SceneModel(), defaultdict(list)
+    model, times = SceneModel(), {name: np.zeros(len(frames)) for name in (*_STAGES, "all")}
 
     def timed(name: str, function: Callable[..., Any]) -> Callable[..., Any]:
         def wrapper(*arguments: Any) -> Any:
             start = time.perf_counter()
             result = function(*arguments)
-            times[name].append((time.perf_counter() - start) * 1000)
+            times[name][index] += (time.perf_counter() - start) * 1000  # Some run once for each grid.
             return result
 
         return wrapper
@@ -99,8 +101,8 @@ def by_stage(frames: list[Observation]) -> None:
     with contextlib.ExitStack() as stack:
         for name, target in _STAGES.items():
             stack.enter_context(mock.patch(target, timed(name, pkgutil.resolve_name(target))))
-        for frame in frames:
-            times["all"].append(_milliseconds(_step, model, frame))
+        for index, frame in enumerate(frames):
+            times["all"][index] = _milliseconds(_step, model, frame)
     print("\nMedian ms:", ", ".join(f"{name} {np.median(values):.2f}" for name, values in times.items()))
 
 

@@ -92,6 +92,8 @@ def open_silent_ground(predictions: np.ndarray, inputs: np.ndarray) -> None:
 @inlined
 def _crossed_ground(predicted: np.ndarray, given: np.ndarray) -> int:
     """A column's highest predicted ground, if silence touches it and nothing was measured; else -1."""
+    if not given[:, features.SILENCE].any():  # The usual case, and much quicker than finding the ground.
+        return -1
     k = 0
     for part in range(4):
         k = max(k, int(predicted[:, outputs.GROUND + part].argmax()))

@@ -26,18 +26,17 @@ class PitchErrors:
     """Compares the floor's slope, as each sensor sees it, with the rise of that floor along the walk."""
 
     def __init__(self) -> None:
-        self._angles = np.zeros(MAX_SENSORS)
         self._sums = np.zeros((MAX_SENSORS, 4))  # over the distance walked, of 1, slope, slope² and climb
         self._last = np.full((MAX_SENSORS, 3), np.nan)  # the base's x and y, and the floor's z
 
     def corrected(self, cloud: Cloud, pose: np.ndarray) -> Cloud:
         """Learn from a frame, and return it as well-mounted sensors would have measured it."""
-        _learn(self._angles, self._sums, self._last, cloud, pose)
-        return cloud._replace(points=_pitched(cloud, self._angles))
+        _learn(self._sums, self._last, cloud, pose)
+        return cloud._replace(points=_levelled(cloud, self._sums))
 
 
 @compiled
-def _learn(angles: np.ndarray, sums: np.ndarray, last: np.ndarray, cloud: Cloud, pose: np.ndarray) -> None:
+def _learn(sums: np.ndarray, last: np.ndarray, cloud: Cloud, pose: np.ndarray) -> None:
     if pose[2, 2] < _UPRIGHT:
         return
     level = math.hypot(pose[0, 1], pose[1, 1])
@@ -57,7 +56,6 @@ def _learn(angles: np.ndarray, sums: np.ndarray, last: np.ndarray, cloud: Cloud,
             terms = (distance, distance * slope, distance * slope**2, rise * np.sign(forward))
             for n in range(4):
                 sums[sensor, n] += terms[n] - sums[sensor, n] * distance / _MEMORY
-            angles[sensor] = _agreed_angle(sums[sensor])
 
 
 @compiled
@@ -117,8 +115,9 @@ def _floor(points: np.ndarray) -> tuple[float, float]:
 
 
 @compiled
-def _pitched(cloud: Cloud, angles: np.ndarray) -> np.ndarray:
-    """The points, each turned nose down about its sensor."""
+def _levelled(cloud: Cloud, sums: np.ndarray) -> np.ndarray:
+    """The points, each turned nose down about its sensor by that sensor's error."""
+    angles = np.array([_agreed_angle(sums[sensor]) for sensor in range(MAX_SENSORS)])
     if not angles.any():
         return cloud.points
     points, cosines, sines = cloud.points.copy(), np.cos(angles), np.sin(angles)

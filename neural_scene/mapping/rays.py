@@ -55,10 +55,9 @@ def mark_shadows(
         if cells[index].passes < _WAS_FREE or evidence.surfaces[index].looks > _NEW_LOOKS:
             continue
         begin, (x, y, z) = _ray(cloud, to_window, hit[3])
-        dx, dy, dz = x - begin[0], y - begin[1], z - begin[2]
-        length = max(abs(dx), abs(dy), abs(dz), 1e-6)
+        dx, dy, dz = _steps(begin, (x, y, z))[:3]
         for _ in range(_SHADOW):
-            x, y, z = x + dx / length, y + dy / length, z + dz / length
+            x, y, z = x + dx, y + dy, z + dz
             if not in_window(x, y, z):
                 break
             cell = cells[index_of(start, int(x), int(y), int(z))]
@@ -74,14 +73,20 @@ def _ray(cloud: Cloud, to_window: np.ndarray, i: int) -> tuple[_Vector, _Vector]
 
 
 @inlined
+def _steps(begin: _Vector, end: _Vector) -> tuple[float, float, float, float]:
+    """A step of one voxel along the ray's longest axis, and how many of them reach its end."""
+    dx, dy, dz = end[0] - begin[0], end[1] - begin[1], end[2] - begin[2]
+    count = max(abs(dx), abs(dy), abs(dz), 1e-6)
+    return dx / count, dy / count, dz / count, count
+
+
+@inlined
 def _cast(
     evidence: Evidence, begin: _Vector, end: _Vector, mark: int, carve_from: float, spared_below: float
 ) -> None:
     cells, surfaces, start = evidence.cells, evidence.surfaces, ring_start(evidence)
     odometer = evidence.odometer[0]
-    dx, dy, dz = end[0] - begin[0], end[1] - begin[1], end[2] - begin[2]
-    length = max(abs(dx), abs(dy), abs(dz), 1e-6)
-    dx, dy, dz = dx / length, dy / length, dz / length
+    dx, dy, dz, length = _steps(begin, end)
     last = int(min(length * (1 - _END_MARGIN_SHARE) - _END_MARGIN, 2.0 * WINDOW_WIDTH))
     for step in range(1, last + 1):
         x, y, z = begin[0] + step * dx, begin[1] + step * dy, begin[2] + step * dz
@@ -142,11 +147,10 @@ def mark_silent(evidence: Evidence, rays: np.ndarray, to_window: np.ndarray) -> 
     cells, start = evidence.cells, ring_start(evidence)
     for ray in rays:
         x, y, z = transformed(to_window, ray[0], ray[1], ray[2])
-        tx, ty, tz = transformed(to_window, ray[0] + ray[3], ray[1] + ray[4], ray[2] + ray[5])
-        length = max(abs(tx - x), abs(ty - y), abs(tz - z))
-        dx, dy, dz = (tx - x) / length, (ty - y) / length, (tz - z) / length
+        a_metre_on = transformed(to_window, ray[0] + ray[3], ray[1] + ray[4], ray[2] + ray[5])
+        dx, dy, dz, steps_a_metre = _steps((x, y, z), a_metre_on)
         silence = np.uint8(ray[6] * 255)
-        for _ in range(int(_SILENT_REACH * length)):
+        for _ in range(int(_SILENT_REACH * steps_a_metre)):
             x, y, z = x + dx, y + dy, z + dz
             if not in_window(x, y, z):
                 break
