@@ -16,6 +16,7 @@ from data_gen.robots import PRESETS, Robot, load_robot
 from data_gen.sensing import Rig
 from data_gen.settings import MESH_FAMILY, RANDOM_ROBOT, DatasetSettings
 from data_gen.terrain import Brief, World, build_world
+from data_gen.terrain.world import SPARE_ROUTE
 from data_gen.trajectory import POINT_UNIT, Trajectory
 
 TRUTH_RADIUS = 3.0
@@ -74,7 +75,7 @@ def _pace(settings: DatasetSettings, rng: np.random.Generator) -> Pace:
 def _walk_a_world(
     settings: DatasetSettings, family: str, robot: Robot, pace: Pace, rng: np.random.Generator
 ) -> tuple[World, RayCaster, Walk]:
-    length = min(pace.distance + 6, _LONGEST_ROUTE)
+    length = min(pace.distance + SPARE_ROUTE, _LONGEST_ROUTE)
     brief = Brief(length=length, headroom=robot.headroom, half_width=robot.reach[1] + 0.12)
     mesh = pick(rng, settings.meshes) if family == MESH_FAMILY else None
     for _ in range(_ATTEMPTS):

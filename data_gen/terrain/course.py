@@ -6,11 +6,9 @@ import numpy as np
 
 from data_gen.chance import chance, pick
 from data_gen.geometry import shapes
-from data_gen.terrain.world import Brief, World
+from data_gen.terrain.world import DEPTH, FLOOR_RADIUS, Brief, World
 
 WIDE = 4.5  # wider courses cannot turn without running over themselves
-_DEPTH = 8.0  # how far solids reach below a bottomless course: out of every map
-_FLOOR_RADIUS = 14.0
 
 Piece = Callable[["Course", np.random.Generator], None]
 
@@ -53,7 +51,7 @@ class Course:
     @property
     def bottom(self) -> float:
         """The z at which a solid stands on the floor, or is out of sight."""
-        return -self.height - 0.05 if self._floor is not None else -_DEPTH
+        return -self.height - 0.05 if self._floor is not None else -DEPTH
 
     def underside(self, top: float) -> float:
         return self.bottom if self.thickness is None else top - self.thickness
@@ -104,6 +102,6 @@ class Course:
         route = np.array(self._route)
         solids = list(self._solids)
         if self._floor is not None:
-            x, y = ((axis.min() - _FLOOR_RADIUS, axis.max() + _FLOOR_RADIUS) for axis in route.T[:2])
-            solids.append(shapes.box(x, y, (self._floor - _DEPTH, self._floor)))
+            x, y = ((axis.min() - FLOOR_RADIUS, axis.max() + FLOOR_RADIUS) for axis in route.T[:2])
+            solids.append(shapes.box(x, y, (self._floor - DEPTH, self._floor)))
         return World(np.concatenate(solids), route)

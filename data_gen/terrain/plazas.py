@@ -7,10 +7,9 @@ import numpy as np
 from data_gen.chance import chance, log_uniform, pick
 from data_gen.geometry import shapes
 from data_gen.terrain import props
-from data_gen.terrain.world import Brief, World
+from data_gen.terrain.world import DEPTH, FLOOR_RADIUS, SPARE_ROUTE, Brief, World
 
-_FAR, _BOTTOM = 14.0, -8.0
-_ACROSS = (-_FAR, _FAR)
+_ACROSS = (-FLOOR_RADIUS, FLOOR_RADIUS)
 _MOST_ASKEW = 0.9  # radians from head-on
 
 # What lies past x = 0, where the floor ends at z = 0.
@@ -18,9 +17,9 @@ _Ending = Callable[[np.random.Generator], list[np.ndarray]]
 
 
 def plaza(brief: Brief, rng: np.random.Generator) -> World:
-    half = float(np.clip((brief.length - 6) * rng.uniform(0.2, 0.5), 0.8, 4))
+    half = float(np.clip((brief.length - SPARE_ROUTE) * rng.uniform(0.2, 0.5), 0.8, 4))
     edge = half + rng.uniform(0.5, 1.0)
-    solids = [shapes.box((-edge, edge), _ACROSS, (_BOTTOM, 0))]
+    solids = [shapes.box((-edge, edge), _ACROSS, (-DEPTH, 0))]
     for yaw in (0.0, np.pi):
         solids += [
             shapes.placed(shapes.placed(solid, (edge, 0, 0)), yaw=yaw) for solid in pick(rng, _ENDINGS)(rng)
@@ -31,7 +30,7 @@ def plaza(brief: Brief, rng: np.random.Generator) -> World:
 
 
 def _floor(start: float = 0.0, level: float = 0.0) -> np.ndarray:
-    return shapes.box((start, _FAR), _ACROSS, (_BOTTOM, level))
+    return shapes.box((start, FLOOR_RADIUS), _ACROSS, (-DEPTH, level))
 
 
 def _cliff(rng: np.random.Generator) -> list[np.ndarray]:
@@ -54,7 +53,7 @@ def _parapet(rng: np.random.Generator) -> list[np.ndarray]:
     """It hides whether the floor goes on."""
     thickness = log_uniform(rng, 0.05, 0.4)
     behind = [_floor()] if chance(rng, 0.4) else _cliff(rng)
-    return [shapes.box((0, thickness), _ACROSS, (_BOTTOM, rng.uniform(0.3, 1.3))), *behind]
+    return [shapes.box((0, thickness), _ACROSS, (-DEPTH, rng.uniform(0.3, 1.3))), *behind]
 
 
 def _prop(rng: np.random.Generator) -> list[np.ndarray]:

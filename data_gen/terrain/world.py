@@ -6,6 +6,9 @@ import numpy as np
 
 from data_gen.geometry.columns import Columns
 
+SPARE_ROUTE = 6.0  # metres by which a route is longer than the walk on it
+DEPTH = 8.0  # how far solids reach below a bottomless world: out of every map
+FLOOR_RADIUS = 14.0
 _SURROUNDINGS = 6.0
 
 
