@@ -59,7 +59,7 @@ def fade(cell: np.record, surface: np.record, odometer: int) -> None:
 
 
 @inlined
-def _walked_since(cell: np.record, odometer: int) -> int:
+def _walked_since(cell: np.record, odometer: int) -> np.int64:
     return (np.int64(odometer) - np.int64(cell.confirmed)) & 255
 
 
