@@ -55,13 +55,13 @@ class Rollouts(torch.utils.data.IterableDataset):
             order, stride = _itinerary(len(trajectory), self.longest, rng)
             mapper.reset()
             origin, skip = None, rng.integers(stride)
-            eventful = _eventful_frames(trajectory) if len(order) <= len(trajectory) else set()
-            for observation in stream(trajectory, self.corruptions, rng, order=order):
+            eventful = _eventful_steps(trajectory, order) if len(order) <= len(trajectory) else set()
+            for step, observation in enumerate(stream(trajectory, self.corruptions, rng, order=order)):
                 frame = observation.points, observation.pose, observation.origins, sensor_ids(observation)
                 mapper.update(*checked_frame(*frame))
                 # Neighbouring frames teach nearly the same, so some only feed the evidence.
                 skip = skip - 1 if skip else rng.integers(stride)
-                if skip and observation.frame not in eventful:
+                if skip and step not in eventful:
                     continue
                 inputs = empty_features()
                 mapper.fill_features(*inputs)
@@ -81,9 +81,11 @@ def sensor_ids(observation: Observation) -> np.ndarray | None:
     return None if observation.sensor_ids is None else observation.sensor_ids % MAX_SENSORS
 
 
-def _eventful_frames(trajectory: Trajectory) -> set[int]:
-    changes = [np.flatnonzero(np.diff(np.isnan(mover.positions[:, 0]))) + 1 for mover in trajectory.movers]
-    return {int(frame) + later for frames in changes for frame in frames for later in range(_AFTER_A_CHANGE)}
+def _eventful_steps(trajectory: Trajectory, order: list[int]) -> set[int]:
+    """Places in `order` right after an obstacle has arrived or left, whichever way the frames run."""
+    absences = [np.isnan(mover.positions[order, 0]) for mover in trajectory.movers]
+    changes = [int(step) + 1 for absent in absences for step in np.flatnonzero(np.diff(absent))]
+    return {step + later for step in changes for later in range(_AFTER_A_CHANGE)}
 
 
 def _itinerary(steps: int, longest: int, rng: np.random.Generator) -> tuple[list[int], int]:
