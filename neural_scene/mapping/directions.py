@@ -15,7 +15,7 @@ from neural_scene.mapping.compiled import compiled, inlined
 _SIDE = 48
 BINS = _SIDE * _SIDE  # about 4° each
 _MEMORY = 8  # returns over which a direction's habit is averaged
-_LEAST_RETURNS = 3  # fewer may be noise, in a direction that the sensor cannot see
+_LEAST_RETURNS = 3  # of a direction or a neighbour; fewer may be noise from where the sensor cannot see
 _PATIENCE = 32  # misses for each return, after which a habit that never filled its memory is dropped
 _LEAST_SURPRISE, _FULL_SURPRISE = 2.5, 10.0  # in nats
 _MOST_SURPRISE_A_FRAME = math.log(_MEMORY + 1)  # so that one bad frame is never taken for a cliff
@@ -92,8 +92,7 @@ def silent_rays(habits: np.ndarray, cloud: Cloud, returned: np.ndarray) -> np.nd
                 _learn_miss(habit)
         for direction in range(BINS):
             habit = habits[sensor, direction]
-            is_missed = habit.misses and habit.returns >= _LEAST_RETURNS
-            surprise = _surprise(habits[sensor], direction) if is_missed else 0.0
+            surprise = _surprise(habits[sensor], direction) if habit.misses else 0.0
             if surprise > _LEAST_SURPRISE:
                 for axis in range(3):
                     rays[count, axis], rays[count, 3 + axis] = habit.origin[axis], habit.vector[axis]
@@ -107,12 +106,15 @@ def _surprise(habits: np.ndarray, direction: int) -> float:
     """Of a bin's silence, in nats. A sparse LiDAR often misses one bin, but rarely its neighbours too."""
     own = habits[direction]
     row, column = divmod(direction, _SIDE)
-    frames, together = own.misses, 0.0
+    frames, together, most_returns = own.misses, 0.0, 0
     for i in range(max(row - 1, 0), min(row + 2, _SIDE)):
         for j in range(max(column - 1, 0), min(column + 2, _SIDE)):
             habit = habits[i * _SIDE + j]
             if habit.returns:
                 frames, together = min(frames, habit.misses), together + _chance(habit)
+                most_returns = max(most_returns, habit.returns)
+    if most_returns < _LEAST_RETURNS:
+        return 0.0
     return max(-own.misses * math.log(1 - _chance(own)), frames * min(together, _MOST_SURPRISE_A_FRAME))
 
 
