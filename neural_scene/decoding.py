@@ -105,11 +105,17 @@ def _is_measured(inputs: np.ndarray, k: int, height: float, tolerance: float) ->
     return measured
 
 
-@compiled
 def decode_voxels(predictions: np.ndarray, corner: np.ndarray, voxel: float) -> tuple[np.ndarray, np.ndarray]:
     """Occupancy (32, 32, 32) float32, and centroids (32, 32, 32, 3) float64 in the frame of `corner`."""
-    occupancy = np.empty((GRID, GRID, GRID), np.float32)
-    centroids = np.empty((GRID, GRID, GRID, 3))
+    occupancy, centroids = np.empty((GRID, GRID, GRID), np.float32), np.empty((GRID, GRID, GRID, 3))
+    _fill_voxels(occupancy, centroids, predictions, corner, voxel)
+    return occupancy, centroids
+
+
+@compiled
+def _fill_voxels(
+    occupancy: np.ndarray, centroids: np.ndarray, predictions: np.ndarray, corner: np.ndarray, voxel: float
+) -> None:
     for i in range(GRID):
         for j in range(GRID):
             for k in range(GRID):
@@ -119,4 +125,3 @@ def decode_voxels(predictions: np.ndarray, corner: np.ndarray, voxel: float) -> 
                 for axis in range(3):
                     within = 0.5 + min(max(predictions[i, j, k, CENTROID + axis], -0.499), 0.499)
                     centroids[i, j, k, axis] = corner[axis] + (index[axis] + within) * voxel
-    return occupancy, centroids

@@ -5,7 +5,7 @@ import functools
 import math
 import os
 import threading
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 import torch
@@ -13,6 +13,7 @@ import torch
 from neural_scene import checks
 from neural_scene.assembly import assemble
 from neural_scene.errors import InputError
+from neural_scene.forks import now_and_after_forks
 from neural_scene.ground import OBSERVED
 from neural_scene.mapping import features
 from neural_scene.mapping.mapper import Mapper
@@ -55,15 +56,19 @@ class SceneModel:
         align = self.settings.align and self._has_evidence
         self._mapper = Mapper(align=align, body_boxes=self.settings.body_boxes)
         self._inputs = features.empty_features()
-        self._lock = threading.Lock()
+        self._feedback: np.ndarray | None = None
+        self._updates_since_points = 0
+        self._is_torn = False  # True while the state changes, so that one left half changed is never used.
+        now_and_after_forks(self._new_lock)
         self._warm_up()
+
+    def __reduce__(self) -> NoReturn:
+        raise TypeError("a SceneModel cannot be pickled or copied; construct one where it is needed")
 
     def reset(self) -> None:
         """Forget everything, as after construction."""
         with self._lock:
-            self._mapper.reset()
-            self._feedback: np.ndarray | None = None
-            self._updates_since_points = 0
+            self._forget()
 
     def update(
         self,
@@ -93,6 +98,9 @@ class SceneModel:
         points, pose, origins, sensor_ids = checks.checked_frame(points, pose, origins, sensor_ids)
         stamp = None if stamp is None else checks.checked_number(stamp, "stamp (seconds)")
         with self._lock:
+            if self._is_torn:
+                self._forget()
+            self._is_torn = True
             before = self._mapper.placement
             usable = self._mapper.update(points, pose, origins, sensor_ids)
             self._updates_since_points = 0 if usable else self._updates_since_points + 1
@@ -100,6 +108,7 @@ class SceneModel:
             coarse, fine, ground = assemble(
                 self._inputs, predictions, self._mapper.placement, self.settings.caution
             )
+            self._is_torn = False
             return Scene(
                 coarse=coarse,
                 fine=fine,
@@ -112,6 +121,15 @@ class SceneModel:
                 _ground=ground,
                 _summarise=self._summarise,
             )
+
+    def _new_lock(self) -> None:
+        self._lock = threading.Lock()
+
+    def _forget(self) -> None:
+        self._is_torn = True
+        self._mapper.reset()
+        self._feedback, self._updates_since_points = None, 0
+        self._is_torn = False
 
     def _predict(self, shift: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:
         self._mapper.fill_features(*self._inputs)

@@ -29,6 +29,10 @@ class _Frozen:
             if isinstance(value, np.ndarray):
                 object.__setattr__(self, name, _read_only(value.view()))
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self.__post_init__()
+
 
 @dataclass(frozen=True, eq=False)
 class VoxelGrid(_Frozen):

@@ -1,9 +1,15 @@
-"""How this package's loops are compiled."""
+"""How this package's loops are compiled.
 
-from collections.abc import Callable
+A loop that an update calls from Python returns no tuple with an array in it: while Numba builds one,
+it turns Ctrl-C into a SystemError.
+"""
+
+from pathlib import Path
 from typing import Any
 
 import numba
+
+import data_gen.compiled
 
 # Not fastmath=True, which would let the compiler assume that no point is NaN.
 _OPTIONS: dict[str, Any] = {
@@ -11,16 +17,10 @@ _OPTIONS: dict[str, Any] = {
     "error_model": "numpy",
     "fastmath": {"contract", "arcp", "nsz", "reassoc", "afn"},
 }
+_PACKAGE = Path(__file__).parents[1]
+_SHARED = ("mapping/*.py", "networks/outputs.py", "ground.py")  # Loops in other files compile these in.
 
-
-def compiled(function: Callable[..., Any]) -> Callable[..., Any]:
-    """Compile with Numba, and cache the result wherever there is a writable folder."""
-    try:
-        return numba.njit(cache=True, **_OPTIONS)(function)
-    except RuntimeError:
-        return numba.njit(**_OPTIONS)(function)
-
-
-def inlined(function: Callable[..., Any]) -> Callable[..., Any]:
-    """Compile a helper into its callers."""
-    return numba.njit(inline="always", **_OPTIONS)(function)
+compiled = data_gen.compiled.compiled(
+    shared=tuple(path for pattern in _SHARED for path in _PACKAGE.glob(pattern)), **_OPTIONS
+)
+inlined = numba.njit(inline="always", **_OPTIONS)

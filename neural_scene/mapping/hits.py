@@ -40,16 +40,15 @@ def voxelise(
     frame: int,
     returned: np.ndarray,
     distant: np.ndarray,
-) -> tuple[np.ndarray, int]:
-    """Sum the points of each voxel. Returns the hits, (H, 4) as x, y, z and a point's index, and a count
-    of the usable points.
+) -> np.ndarray:
+    """Sum the points of each voxel. Returns the hits, (H, 4) as x, y, z and a point's index.
 
     `returned` and `distant`, (sensors, bins), receive the index of a point in each direction that has
     any, and of one that lies beyond the window.
     """
     surfaces, start = evidence.surfaces, ring_start(evidence)
     hits = np.empty((min(len(cloud.points), len(surfaces)), 4), np.int32)
-    hit_count = usable = 0
+    hit_count = 0
     for i in range(len(cloud.points)):
         px, py, pz = point_of(cloud, i)
         ox, oy, oz = origin_of(cloud, i)
@@ -60,7 +59,6 @@ def voxelise(
         returned[sensor, direction] = i
         if len(body_boxes) and in_body(body_boxes, px, py, pz):
             continue
-        usable += 1
         x, y, z = transformed(to_window, px, py, pz)
         if not in_window(x, y, z):
             distant[sensor, direction] = i
@@ -79,7 +77,7 @@ def voxelise(
         # Another point each frame, or a standing robot would cast the same few rays for ever.
         if _scrambled(i, touch_mark(frame)) * surface.count < 1:
             hits[surface.row, 3] = i
-    return hits[:hit_count], usable
+    return hits[:hit_count]
 
 
 @inlined

@@ -45,8 +45,8 @@ class Mapper:
 
     def update(
         self, points: np.ndarray, pose: np.ndarray, origins: np.ndarray | None, sensors: np.ndarray | None
-    ) -> int:
-        """Add one frame, typed as the fields of `Cloud`. Returns how many of its points were usable."""
+    ) -> bool:
+        """Add one frame, typed as the fields of `Cloud`. Returns whether any of its points was usable."""
         cloud = self._cloud(points, origins, sensors)
         if self._align:
             cloud = self._pitch_errors.corrected(cloud, pose)
@@ -57,15 +57,16 @@ class Mapper:
         self._forgetting.follow(self._evidence, pose[:3, 3] + self.drift, pose[:3, 0], self._frame)
 
         returned, distant = np.full((2, MAX_SENSORS, BINS), -1, np.int32)
-        hits, usable = voxelise(self._evidence, cloud, to_window, self._boxes, self._frame, returned, distant)
+        hits = voxelise(self._evidence, cloud, to_window, self._boxes, self._frame, returned, distant)
         add_hits(self._evidence, cloud, hits, self._frame)
         mark_free(self._evidence, cloud, to_window, hits, distant, self._frame)
         mark_shadows(self._evidence, cloud, to_window, hits, self._frame)
         mark_silent(self._evidence, silent_rays(self._directions.habits, cloud, returned), to_window)
+        usable = len(hits) > 0 or bool(distant.max() >= 0)
         if usable:
             self._has_origins = cloud.has_origins
             self._forgetting.sweep(self._evidence, self._base, self._frame)
-        return int(usable)
+        return usable
 
     def fill_features(self, coarse: np.ndarray, fine: np.ndarray) -> None:
         """Write the networks' inputs into buffers from `features.empty_features`."""

@@ -13,12 +13,12 @@ from pathlib import Path
 
 import safetensors
 import safetensors.torch
-import torch
 from torch import Tensor, nn
 
 from neural_scene.errors import InputError
 from neural_scene.networks.architecture import Architecture
 from neural_scene.networks.completion import Networks
+from neural_scene.networks.host import private_initialisation
 
 SHIPPED = Path(__file__).parents[1] / "checkpoints"
 FORMAT_VERSION = 1
@@ -92,8 +92,7 @@ def _untrained(metadata: dict[str, str]) -> Networks:
     except InputError as error:
         raise TypeError("not an architecture") from error
     stages = json.loads(metadata["stages"])
-    # Initialising must not use up the caller's random numbers, nor follow its default device and type.
-    with torch.random.fork_rng(devices=[]), torch.device("cpu"):
+    with private_initialisation():
         networks = Networks(architecture, refiner="refiner" in stages, latent="latent" in stages).float()
     if sorted(stages) != sorted(name for name, _ in networks.named_children()):
         raise KeyError(stages)

@@ -13,14 +13,15 @@ from typing import Any
 import numpy as np
 import torch
 
+from neural_scene.forks import now_and_after_forks
 from neural_scene.mapping import features
 from neural_scene.mapping.compiled import compiled
 from neural_scene.mapping.lattice import FINE_INSET, GRID
 from neural_scene.networks import kernel, outputs
 from neural_scene.networks.architecture import Architecture
 from neural_scene.networks.completion import Networks
+from neural_scene.networks.host import private_initialisation, torch_threads
 from neural_scene.networks.layers import Grid, Layer, Term
-from neural_scene.networks.threads import torch_threads
 
 Results = tuple[np.ndarray, np.ndarray | None, np.ndarray]
 
@@ -42,7 +43,10 @@ class FastNetworks:
         feedback = np.empty((GRID, GRID, GRID, outputs.CENTROID + 3), np.float32)
         self._results = coarse.array(), None if networks.refiner is None else fine.array(), feedback
         self._threads = threads
-        self._pool = ThreadPoolExecutor(max(threads - 1, 1), "neural_scene")  # It starts threads on demand.
+        now_and_after_forks(self._new_pool)
+
+    def _new_pool(self) -> None:
+        self._pool = ThreadPoolExecutor(max(self._threads - 1, 1), "neural_scene")  # Threads start on demand.
 
     def __call__(self, coarse: np.ndarray, fine: np.ndarray) -> Results:
         for grid, values in zip(self._inputs, (coarse, fine), strict=True):
@@ -69,7 +73,7 @@ class FastNetworks:
 @functools.cache
 def fast_path_works() -> bool:
     """Try it on small networks: the kernel leans on the compiler, whose version and target vary."""
-    with torch.random.fork_rng(devices=[]), torch.device("cpu"), torch.inference_mode(), torch_threads(1):
+    with private_initialisation(), torch.inference_mode(), torch_threads(1):
         networks = Networks(Architecture(widths=(4, 4, 4, 4), head_width=4), refiner=False).float()
         grid = torch.rand(1, GRID, GRID, GRID, features.COARSE_CHANNELS, dtype=torch.float32)
         with torch.autocast("cpu", enabled=False):

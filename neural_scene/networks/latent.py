@@ -11,7 +11,7 @@ import torch
 from torch import Tensor, nn
 
 from neural_scene.mapping.lattice import COARSE_VOXEL, GRID
-from neural_scene.networks.threads import torch_threads
+from neural_scene.networks.host import torch_threads
 from neural_scene.networks.unet import UNet, from_patches, to_patches
 
 _WIDTHS = (16, 32, 64, 64)

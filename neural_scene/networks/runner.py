@@ -6,8 +6,8 @@ import torch
 from neural_scene.errors import InputError
 from neural_scene.networks.completion import Networks, feedback_from
 from neural_scene.networks.fast import FastNetworks, Results, fast_path_works
+from neural_scene.networks.host import torch_threads
 from neural_scene.networks.sparse import with_sparse_input
-from neural_scene.networks.threads import torch_threads
 
 _HEAP_PRIMER_BYTES = 30 * 2**20
 

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from neural_scene.errors import InputError
 from neural_scene.mapping import features
 from neural_scene.networks.completion import Networks
-from neural_scene.networks.threads import torch_threads
+from neural_scene.networks.host import private_initialisation, torch_threads
 
 # Zero wherever nothing was measured. The others, such as height and free space, fill the grid.
 _SURFACE_CHANNELS = [
@@ -27,7 +27,7 @@ class SparseStem(nn.Module):
         weight = stem.weight.detach().reshape(stem.out_features, 2, 2, 2, -1)
         self._surface = [channel for channel in range(weight.shape[4]) if channel in _SURFACE_CHANNELS]
         self._volume = [channel for channel in range(weight.shape[4]) if channel not in _SURFACE_CHANNELS]
-        with torch.random.fork_rng(devices=[]), torch.device("cpu"):
+        with private_initialisation():
             self.sparse = _spconv().SparseConv3d(len(self._surface), stem.out_features, 2, 2, bias=False)
         self.sparse.weight = nn.Parameter(weight[..., self._surface].contiguous(), requires_grad=False)
         self.weight = nn.Parameter(weight[..., self._volume].flatten(1), requires_grad=False)

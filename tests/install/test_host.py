@@ -4,6 +4,8 @@ import json
 import os
 import subprocess
 import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -109,3 +111,14 @@ def test_the_hosts_torch_modes_do_not_reach_the_map(backend):
     finally:
         torch.set_default_dtype(torch.float32)
     assert_same(found, expected)
+
+
+def test_construction_does_not_rewind_the_random_numbers_of_another_thread():
+    drawn = []
+    with ThreadPoolExecutor(1) as pool:
+        building = pool.submit(lambda: [SceneModel() for _ in range(3)])
+        while not building.done():
+            drawn.append(torch.randint(2**62, ()).item())
+            time.sleep(0.001)
+        building.result()
+    assert len(set(drawn)) == len(drawn) > 0

@@ -27,7 +27,7 @@ LAYERS = [
     ["settings", "scans", "ground"],
     ["checks"],
     ["mapping"],
-    ["errors"],
+    ["errors", "forks"],
 ]
 DEPTH = {part: depth for depth, parts in enumerate(LAYERS) for part in parts}
 

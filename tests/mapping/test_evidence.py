@@ -56,7 +56,8 @@ def test_density_does_not_change_the_evidence():
 def test_invalid_points_and_those_in_a_body_box_are_dropped():
     probe = Probe(body_boxes=((-0.4, -0.2, -0.3, 0.4, 0.2, 0.1),))
     bad = [(np.nan, 0, 1), (np.inf, 0, 1), (0, 0, 0), (0.5, 0, 0), (0.3, 0.1, -0.2)]
-    assert probe.add([*bad, (0.7, 0, -0.5)], origins=(0.5, 0, 0)) == 1
+    assert not probe.add(bad, origins=(0.5, 0, 0))
+    assert probe.add([*bad, (0.7, 0, -0.5)], origins=(0.5, 0, 0))
     assert probe.fine[..., features.MEASURED].sum() == 1
 
 

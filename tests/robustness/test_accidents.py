@@ -1,11 +1,16 @@
 """What a model does when the robot or its host misbehaves. None of it depends on the weights."""
 
+import copy
+import multiprocessing
+import pickle
+import signal
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 
+from neural_scene import SceneModel, Settings
 from tests.robustness.scenes import arrays_of, assert_finite, assert_same, floor, pose_at
 
 NOTHING = np.empty((0, 3))
@@ -110,3 +115,60 @@ def test_two_models_in_two_threads_share_nothing(twins):
         together = list(pool.map(walk, twins, (0.5, 0.3)))
     for found, model, depth in zip(together, twins, (0.5, 0.3), strict=True):
         assert_same(found, walk(model, depth))
+
+
+def test_an_update_that_was_broken_off_leaves_no_half_updated_map(twins, monkeypatch):
+    broken, fresh = twins
+    settle(broken)
+
+    def interrupt(*arguments):
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr("neural_scene.mapping.evidence.roll", interrupt)
+        broken.update(floor(), pose_at((0.5, 0, 0.6)))
+    assert_same(settle(broken), settle(fresh))
+
+
+def test_ctrl_c_at_any_moment_of_an_update_is_a_keyboard_interrupt(model):
+    points = np.tile(floor(), (60, 1))
+    before = signal.signal(signal.SIGALRM, signal.default_int_handler)
+    try:
+        for delay in np.linspace(0.001, 0.06, 60):
+            with pytest.raises(KeyboardInterrupt):
+                signal.setitimer(signal.ITIMER_REAL, delay)
+                for _ in range(100):
+                    model.update(points, HOME)
+    finally:
+        signal.setitimer(signal.ITIMER_REAL, 0)
+        signal.signal(signal.SIGALRM, before)
+
+
+@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
+def test_a_forked_child_goes_on_without_its_parents_lock_and_threads():
+    model = SceneModel(Settings(threads=2))
+    settle(model)
+    context = multiprocessing.get_context("fork")
+    received, sent = context.Pipe(duplex=False)
+    child = context.Process(target=lambda: sent.send((settle(model).height_scan(), threading.active_count())))
+    with model._lock:  # as another thread would hold it
+        child.start()
+    try:
+        assert received.poll(60)
+        scan, threads = received.recv()
+    finally:
+        child.kill()
+        child.join()
+    np.testing.assert_array_equal(scan, settle(model).height_scan())
+    assert threads == 2
+
+
+@pytest.mark.parametrize("copied", [copy.deepcopy, lambda value: pickle.loads(pickle.dumps(value))])
+def test_a_scene_can_be_copied_and_a_model_cannot(model, copied):
+    scene = settle(model)
+    expected = arrays_of(scene)
+    for name, array in arrays_of(copied(scene)).items():
+        np.testing.assert_array_equal(array, expected[name], err_msg=name)
+        assert not (array.ndim and array.flags.writeable), name
+    with pytest.raises(TypeError, match="construct one"):
+        copied(model)
