@@ -50,12 +50,12 @@ class Settings:
 def _checked_boxes(boxes: tuple[tuple[float, ...], ...]) -> tuple[tuple[float, ...], ...]:
     problem = InputError(
         f"body_boxes must be up to {_MAX_BODY_BOXES} rows of (xmin, ymin, zmin, xmax, ymax, zmax), "
-        "each minimum below its maximum"
+        "all finite and each minimum below its maximum"
     )
     try:
         array = np.array(boxes, np.float64).reshape(len(boxes), 6)
     except (ValueError, TypeError) as error:
         raise problem from error
-    if len(array) > _MAX_BODY_BOXES or not (array[:, :3] < array[:, 3:]).all():
+    if len(array) > _MAX_BODY_BOXES or not (np.isfinite(array).all() and (array[:, :3] < array[:, 3:]).all()):
         raise problem
     return tuple(map(tuple, array.tolist()))

@@ -1,7 +1,7 @@
 """How this package's loops are compiled.
 
-A loop that an update calls from Python returns no tuple with an array in it: while Numba builds one,
-it turns Ctrl-C into a SystemError.
+A loop that an update calls from Python returns neither a tuple with an array in it nor one of its
+own arguments: while Numba hands those back, it turns Ctrl-C into a SystemError.
 """
 
 from pathlib import Path

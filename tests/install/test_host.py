@@ -4,12 +4,12 @@ import json
 import os
 import subprocess
 import sys
-import time
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 import torch
+from torch.nn.modules.module import register_module_parameter_registration_hook
 
 from neural_scene import SceneModel, Settings
 from neural_scene.cli import _COMMANDS
@@ -113,12 +113,15 @@ def test_the_hosts_torch_modes_do_not_reach_the_map(backend):
     assert_same(found, expected)
 
 
-def test_construction_does_not_rewind_the_random_numbers_of_another_thread():
-    drawn = []
-    with ThreadPoolExecutor(1) as pool:
-        building = pool.submit(lambda: [SceneModel() for _ in range(3)])
-        while not building.done():
-            drawn.append(torch.randint(2**62, ()).item())
-            time.sleep(0.001)
-        building.result()
-    assert len(set(drawn)) == len(drawn) > 0
+def test_construction_neither_uses_nor_rewinds_the_random_numbers_of_another_thread():
+    def draw():
+        drawn.append(torch.randint(2**62, ()).item())
+
+    drawn, expected = [], torch.Generator().set_state(torch.get_rng_state())
+    with (
+        ThreadPoolExecutor(1) as other,
+        register_module_parameter_registration_hook(lambda *_: other.submit(draw).result()),
+    ):
+        SceneModel()
+    assert len(drawn) > 10
+    assert drawn == [torch.randint(2**62, (), generator=expected).item() for _ in drawn]
