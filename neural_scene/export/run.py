@@ -1,6 +1,7 @@
 """The layout of `maps.h5`, and its reader."""
 
 import os
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -17,11 +18,16 @@ FORMAT_VERSION = 1
 MAPS_FILE, REPORT_FILE, SUMMARY_FILE = "maps.h5", "report.json", "summary.png"
 LAYERS = ("elevation", "variance", "observed", "ceiling")
 CLOUDS = ("points", "coarse", "fine", "measurements")
+CHECKSUMS = "crc32"
 
 _MAX_CELLS_A_SIDE = 4096
 _MAX_CLOUD_POINTS = 20_000_000
 _MAX_METRES = 1e12
 _MAX_FRAMES = 100_000_000
+
+
+def checksum(values: np.ndarray) -> int:
+    return zlib.crc32(values.tobytes())
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,7 +51,8 @@ class Run:
     """
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
-        self.path = Path(path) / MAPS_FILE if Path(path).is_dir() else Path(path)
+        path = Path(path).expanduser()
+        self.path = path / MAPS_FILE if path.is_dir() else path
         if not self.path.is_file():
             raise InputError(
                 f"{self.path} does not exist; give the folder that `neural-scene replay` wrote to"
@@ -67,14 +74,14 @@ class Run:
     def __getitem__(self, index: int) -> RunFrame:
         index = range(len(self))[index]
         with self._reading():
-            pose = _plausible(self._data["pose"][index], "a pose")
+            pose = _plausible(self._row("pose", index), "a pose")
             return RunFrame(
                 stamp=float(self.stamps[index]),
                 pose=pose,
-                drift=self._data["drift"][index],
+                drift=self._row("drift", index),
                 elevation_map=ElevationMap(
-                    **{name: self._data[name][index] for name in LAYERS},
-                    origin=_plausible(self._data["origin"][index], "an origin"),
+                    **{name: self._row(name, index) for name in LAYERS},
+                    origin=_plausible(self._row("origin", index), "an origin"),
                     resolution=self.resolution,
                 ),
                 **{name: self._offsets(name, index) + pose[:3, 3] for name in CLOUDS},
@@ -86,7 +93,7 @@ class Run:
         if name not in self._data:
             raise InputError(f"a run has no {name!r}; read pose, origin, drift, {', '.join(LAYERS)}")
         with self._reading():
-            return self._data[name][index]
+            return self._row(name, index)
 
     def checked_index(self, frame: int) -> int:
         """`frame` counted from the start; -1 is the last. One that the run lacks raises `InputError`."""
@@ -97,7 +104,7 @@ class Run:
     def positions(self) -> np.ndarray:
         """The base's path: (T, 3) in the odometry frame."""
         with self._reading():
-            return _plausible(self._data["pose"][: len(self), :3, 3], "a pose")
+            return _plausible(self._verified("pose", self._data["pose"][: len(self)])[:, :3, 3], "a pose")
 
     def times(self) -> np.ndarray:
         """(T,) seconds for playback: the stamps, or 10 Hz from 1 s on for a run without stamps."""
@@ -135,14 +142,27 @@ class Run:
             # Longer is fine: `stamp` is written last, so it counts the whole frames after a kill.
             if self._data[name].shape[1:] != shape or len(self._data[name]) < count:
                 raise ValueError(f"{name} has the shape {self._data[name].shape}")
-        self.stamps: np.ndarray = self._file["stamp"][:]
+        has_checksums = CHECKSUMS in self._file  # `get` would take a damaged dataset for a deleted one.
+        self._checksums = self._file[CHECKSUMS] if has_checksums else None
+        self.stamps: np.ndarray = self._verified("stamp", self._file["stamp"][:])
+
+    def _row(self, name: str, index: int) -> np.ndarray:
+        return self._verified(name, self._data[name][index][None], index)[0]
+
+    def _verified(self, name: str, frames: np.ndarray, first: int = 0) -> np.ndarray:
+        """HDF5 reads a damaged block as other numbers, or as zeros, without complaint."""
+        if self._checksums is not None:
+            expected = self._checksums[first : first + len(frames)][name].tolist()
+            if expected != [checksum(values) for values in frames]:
+                raise ValueError(f"the checksum of {name} does not match")
+        return frames
 
     def _offsets(self, name: str, index: int) -> np.ndarray:
         ends, offsets = self._data[f"{name}/end"], self._data[f"{name}/offsets"]
         start, end = int(ends[index - 1]) if index else 0, int(ends[index])
         if not 0 <= start <= end <= min(len(offsets), start + _MAX_CLOUD_POINTS):
             raise ValueError(f"frame {index} claims rows {start} to {end} of {name}")
-        return _plausible(offsets[start:end], "a point")
+        return _plausible(self._verified(name, offsets[start:end][None], index)[0], "a point")
 
     @contextmanager
     def _reading(self) -> Iterator[None]:

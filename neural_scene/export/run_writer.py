@@ -12,6 +12,7 @@ import numpy as np
 
 from neural_scene.errors import InputError
 from neural_scene.export.run import (
+    CHECKSUMS,
     CLOUDS,
     FORMAT,
     FORMAT_VERSION,
@@ -19,6 +20,7 @@ from neural_scene.export.run import (
     MAPS_FILE,
     REPORT_FILE,
     SUMMARY_FILE,
+    checksum,
 )
 from neural_scene.export.staged_file import StagedFile
 from neural_scene.scene import Scene
@@ -49,7 +51,7 @@ class RunWriter:
         base_frame: str = "base_link",
         force: bool = False,
     ) -> None:
-        self.folder = Path(folder)
+        self.folder = Path(folder).expanduser()
         self._force = force
         self._resolution = resolution
         self._attributes = {
@@ -186,6 +188,8 @@ class RunWriter:
         for name in CLOUDS:
             ends = self._ends[name] + np.cumsum([len(rows[f"{name}/offsets"]) for rows in batch])
             joined[f"{name}/end"], self._ends[name] = ends.astype(np.int64), ends[-1]
+        fields = [(name.removesuffix("/offsets"), "<u4") for name in batch[0]]
+        joined[CHECKSUMS] = np.array([tuple(map(checksum, rows.values())) for rows in batch], fields)
         stamps = joined.pop("stamp")
         for name, rows in joined.items():
             _extend(file, name, rows)

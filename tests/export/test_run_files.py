@@ -235,6 +235,14 @@ def with_absurd_length(file):
     file["stamp"].resize((2**40,))
 
 
+def with_a_raised_floor(file):
+    file["elevation"][0] += 0.3
+
+
+def with_a_moved_point(file):
+    file["fine/offsets"][0] += 0.3
+
+
 @pytest.mark.parametrize(
     ("change", "words"),
     [
@@ -244,6 +252,8 @@ def with_absurd_length(file):
         (with_a_nan_pose, "damaged"),
         (with_absurd_points, "damaged"),
         (with_absurd_length, "damaged"),
+        (with_a_raised_floor, "checksum of elevation"),
+        (with_a_moved_point, "checksum of fine"),
     ],
 )
 def test_a_changed_file_is_refused_in_one_line(run_folder, tmp_path, change, words):
@@ -252,6 +262,35 @@ def test_a_changed_file_is_refused_in_one_line(run_folder, tmp_path, change, wor
         change(file)
     with pytest.raises(InputError, match=rf"^[^\n]*maps\.h5[^\n]*{words}[^\n]*$"), Run(tmp_path) as run:
         run[0]
+
+
+def test_an_edited_file_opens_once_its_checksums_are_deleted(run_folder, tmp_path):
+    shutil.copy(run_folder / "maps.h5", tmp_path)
+    with h5py.File(tmp_path / "maps.h5", "r+") as file:
+        file["elevation"][0] = 7
+        with_a_nan_pose(file)
+        del file["crc32"]
+    with Run(tmp_path) as run:
+        assert (run.read("elevation", 0) == 7).all()
+        with pytest.raises(InputError, match="pose is NaN"):
+            run[0]
+
+
+def everything_in(path):
+    with Run(path) as run:
+        return [vars(frame) | {"elevation_map": vars(frame.elevation_map)} for frame in run]
+
+
+def test_a_zeroed_block_is_refused_or_harmless(tmp_path):
+    write_run(tmp_path, frames=3, resolution=0.2)
+    whole, expected, refused = (tmp_path / "maps.h5").read_bytes(), everything_in(tmp_path), 0
+    for start in range(0, len(whole), 4096):
+        (tmp_path / "maps.h5").write_bytes(whole[:start] + bytes(4096) + whole[start + 4096 :])
+        try:
+            np.testing.assert_equal(everything_in(tmp_path), expected, err_msg=f"block at {start}")
+        except InputError:
+            refused += 1
+    assert refused > 10
 
 
 @pytest.mark.parametrize("kept", [0, 100, 200_000])
