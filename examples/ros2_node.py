@@ -67,13 +67,16 @@ def qos(topic: str, kind: str) -> QoSProfile:
 def main() -> None:
     parser = argparse.ArgumentParser(description="Map live under ROS 2.")
     parser.add_argument("settings", help="the YAML file that `neural-scene inspect --save` writes")
-    parser.add_argument("--preset", default="legged_gym", help="the height scan's convention")
+    presets = ("legged_gym", "isaac_lab", "mjlab", "extreme_parkour")
+    parser.add_argument("--preset", choices=presets, default=presets[0], help="the height scan's convention")
     args = parser.parse_args(remove_ros_args()[1:])
     rclpy.init()
     try:
         rclpy.spin(Mapper(args.settings, args.preset))
     except (KeyboardInterrupt, ExternalShutdownException):
         pass
+    except InputError as error:
+        parser.exit(1, f"error: {error}\n")
     finally:
         rclpy.try_shutdown()
 

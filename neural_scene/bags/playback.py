@@ -21,18 +21,24 @@ from neural_scene.sensors.transforms import Link
 
 _POSES_PAST_THE_END = 3.0  # seconds
 _HELD_POSES, _HELD_SCANS = 2000, 3
+_CHANCE_ZIGZAGS = 3
 
 
 def read_frames(paths: BagPaths, settings: InputSettings | None = None) -> Iterator[Frame]:
     """The frames of a bag, with the guesses and the overrides that `neural-scene replay` uses.
 
-    A bag that cannot be mapped raises `InputError`. What was skipped is told through `warnings.warn`.
+    A bag that cannot be mapped raises `InputError`. What was skipped is told through `warnings.warn`,
+    before the first frame if it is known by then.
     """
     with Bag(paths) as bag:
-        playback = Playback(bag, make_plan(bag, settings or InputSettings()))
+        plan = make_plan(bag, settings or InputSettings())
+        playback, early = Playback(bag, plan), [*bag.warnings, *plan.warnings]
+        for line in early:
+            warnings.warn(line, stacklevel=2)
         yield from playback.frames()
         for line in playback.warnings():
-            warnings.warn(line, stacklevel=2)
+            if line not in early:
+                warnings.warn(line, stacklevel=2)
 
 
 class Playback:
@@ -65,6 +71,12 @@ class Playback:
             lines += [f"{topic}: {count} message(s) skipped: {reason}" for reason, count in reasons.items()]
         if steps := sum(link.clock_steps for link in self.merger.rig.odometry_links()):
             lines.append(f"the clock stepped backwards {steps} time(s), and the maps' stamps step with it")
+        lines += [
+            f"the pose of {link.child!r} in {link.parent!r} jumps away and back {link.zigzags} times, as if "
+            "two sources published it; choose one with --pose-topic or --tf-topic"
+            for link in self.merger.rig.odometry_links()
+            if link.zigzags > _CHANCE_ZIGZAGS
+        ]
         return lines
 
     def _merged(self) -> Iterator[Frame]:

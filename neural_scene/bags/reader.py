@@ -18,6 +18,7 @@ BagPaths = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
 # Topics are read side by side, so the blocks they share are kept for a while.
 _CACHE_BYTES = 16 << 20
 _RECORD_BYTES = 300  # what Python spends on a record, beside its data
+_LONGEST_PAUSE = 10.0  # seconds between the parts of one recording
 
 
 @dataclass(frozen=True)
@@ -55,7 +56,8 @@ class Bag:
     """
 
     def __init__(self, paths: BagPaths) -> None:
-        given = [Path(paths)] if isinstance(paths, str | os.PathLike) else [Path(path) for path in paths]
+        listed = [paths] if isinstance(paths, str | os.PathLike) else paths
+        given = [Path(path).expanduser() for path in listed]
         if not given:
             raise InputError("no bag was given; pass a file or a folder")
         self.name = str(given[0])
@@ -63,6 +65,12 @@ class Bag:
         self._scratch = tempfile.TemporaryDirectory(prefix="neural-scene-")
         try:
             self._containers = [open_container(file, Path(self._scratch.name)) for file in self.files]
+            self._pause = _first_pause(self.files, self._containers)
+            if self._pause and any(path.is_dir() and not (path / "metadata.yaml").exists() for path in given):
+                raise InputError(
+                    f"{self.name}: the folder holds different recordings ({self._pause}); "
+                    "name the files to read"
+                )
         except BaseException:
             self._scratch.cleanup()
             raise
@@ -105,6 +113,8 @@ class Bag:
     def warnings(self) -> list[str]:
         """What is wrong with the files, as far as they have been read."""
         lines = [f"{name} is listed in metadata.yaml but is missing or empty" for name in self._missing]
+        if self._pause and not self._missing:
+            lines.append(f"{self._pause}; if the odometry began anew there, replay each by itself")
         for file, container in zip(self.files, self._containers, strict=True):
             if container.truncated:
                 lines.append(f"{file.name} is truncated; it is read up to its last whole message")
@@ -163,6 +173,20 @@ class Bag:
                 self._cache.popitem(last=False)
         self._cache.move_to_end(index)
         return self._cache[index][0]
+
+
+def _first_pause(files: list[Path], containers: list[Container]) -> str | None:
+    """Names say little: a recorder dates the parts of one recording as it does separate recordings."""
+    spans = sorted(
+        (min(block.start_ns for block in blocks), max(block.end_ns for block in blocks), file.name)
+        for file, container in zip(files, containers, strict=True)
+        if (blocks := container.blocks)
+    )
+    for index, (start, _, name) in enumerate(spans[1:], 1):
+        _, end, earlier = max(spans[:index], key=lambda span: span[1])
+        if (seconds := (start - end) / 1e9) > _LONGEST_PAUSE:
+            return f"{name} begins {seconds:.0f} s after {earlier} ends"
+    return None
 
 
 def _list_topics(containers: list[Container]) -> dict[str, Topic]:

@@ -1,7 +1,7 @@
 """The `neural-scene` and `lightning` commands. Each subcommand is a module of this package."""
 
 import argparse
-import importlib
+import importlib.metadata
 import sys
 from collections.abc import Sequence
 
@@ -29,7 +29,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     except (InputError, DataError, OSError) as error:
         print(f"error: {error}", file=sys.stderr)
         return 1
-    except KeyboardInterrupt:
+    except (KeyboardInterrupt, SystemError) as error:
+        if not _is_ctrl_c(error):
+            raise
         print("interrupted", file=sys.stderr)
         return _INTERRUPTED
     return 0
@@ -43,14 +45,32 @@ def lightning() -> int:
     return main()
 
 
+def _is_ctrl_c(error: BaseException | None) -> bool:
+    """Numba may wrap it in SystemErrors, if it comes as a loop returns."""
+    while isinstance(error, SystemError):
+        error = error.__cause__
+    return isinstance(error, KeyboardInterrupt)
+
+
+def _version() -> str:
+    try:
+        return importlib.metadata.version("neural_scene")
+    except importlib.metadata.PackageNotFoundError:
+        return "not installed"
+
+
 def _dispatch(words: list[str]) -> None:
     if words[:1] == ["fit"]:  # Lightning has its own parser.
         importlib.import_module(f"{__name__}.fit").run(words[1:])
         return
-    parser = argparse.ArgumentParser(prog="neural-scene", description="3D terrain maps for legged robots.")
+    # No abbreviated flags: a script that used one would break when a similar flag is added.
+    parser = argparse.ArgumentParser(
+        prog="neural-scene", description="3D terrain maps for legged robots.", allow_abbrev=False
+    )
+    parser.add_argument("--version", action="version", version=_version())
     subparsers = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
     for name, summary in _COMMANDS.items():
-        subparser = subparsers.add_parser(name, help=summary, description=summary)
+        subparser = subparsers.add_parser(name, help=summary, description=summary, allow_abbrev=False)
         if words[:1] == [name]:
             command = importlib.import_module(f"{__name__}.{name}")
             command.add_arguments(subparser)

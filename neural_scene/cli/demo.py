@@ -20,7 +20,7 @@ def run(args: argparse.Namespace) -> None:
     from neural_scene.export.run import SUMMARY_FILE
 
     default = Path("runs", "demo")
-    folder = args.output or (default if args.force else unused_folder(default))
+    folder = (args.output or (default if args.force else unused_folder(default))).expanduser()
     print("Simulating a walk and mapping it. The first run also compiles the mapping code.", flush=True)
     report = demo(folder, force=args.force)
     for warning in report["warnings"]:

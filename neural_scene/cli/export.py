@@ -18,10 +18,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--frame", type=int, metavar="N", help="one update, not the whole walk: 0 is the first, -1 the last"
     )
     parser.add_argument("--force", action="store_true", help="replace FILE if it exists")
+    parser.add_argument("-q", "--quiet", action="store_true", help="show no progress")
 
 
 def run(args: argparse.Namespace) -> None:
     from neural_scene.export import export_run
 
-    export_run(args.folder, args.to, frame=args.frame, force=args.force, progress=True)
+    export_run(args.folder, args.to, frame=args.frame, force=args.force, progress=not args.quiet)
     print(f"Wrote {args.to}")

@@ -13,6 +13,8 @@ _SECTIONS = ("trainer", "model", "model.architecture", "data", "data.starter", "
 
 
 def run(words: list[str]) -> None:
+    if not words:
+        raise InputError("give a config, as in: lightning fit -c configs/coarse.yaml")
     arguments: list[str] = []
     for word in words:
         flag, equals, value = word.partition("=")

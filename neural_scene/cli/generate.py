@@ -24,13 +24,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         type=Path,
         const=Path("preview.png"),
         metavar="PNG",
-        help="draw a contact sheet (default: preview.png); without -o, write nothing else",
+        help="draw a contact sheet, replacing that file (default: preview.png); "
+        "without -o, write nothing else",
     )
     parser.add_argument(
         "--workers", type=int, metavar="N", help="local processes (default: one for each core)"
     )
     parser.add_argument("--scheduler", metavar="ADDRESS", help="run on this Dask cluster")
-    parser.add_argument("--quiet", action="store_true", help="show no progress bar")
+    parser.add_argument("-q", "--quiet", action="store_true", help="show no progress bar")
 
     group = parser.add_argument_group("settings", argument_default=argparse.SUPPRESS)
     group.add_argument(
@@ -66,7 +67,7 @@ def run(args: argparse.Namespace) -> None:
     if args.preview is not None:
         from data_gen.preview import draw_preview
 
-        draw_preview(settings, args.preview)
+        draw_preview(settings, args.preview.expanduser())
         print(f"preview: {args.preview}")
     if args.output is not None:
         from data_gen.generate import generate

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from neural_scene.cli._input_flags import add_input_arguments, input_settings
 from neural_scene.cli._text import show
+from neural_scene.errors import InputError
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -27,6 +28,9 @@ def run(args: argparse.Namespace) -> None:
         plan = make_plan(bag, settings)
         show(describe_plan(bag, plan))
     if args.save:
-        with new_file(args.save, force=args.force) as draft:
+        target = args.save.expanduser()
+        if target.exists() and any(target.samefile(file) for file in bag.files):
+            raise InputError(f"{args.save} is the bag itself; choose another name for --save")
+        with new_file(target, force=args.force) as draft:
             draft.write_text(settings_yaml(plan), encoding="utf-8")
         show(f"\nSaved {args.save}; pass it as --config.")

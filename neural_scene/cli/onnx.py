@@ -14,8 +14,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     from neural_scene.export.files import new_file
     from neural_scene.networks.checkpoint import load_checkpoint
-    from neural_scene.networks.onnx_export import checked_difference, to_onnx
+    from neural_scene.networks.onnx_export import checked_difference, require_onnx, to_onnx
 
+    require_onnx()
     networks = load_checkpoint(args.checkpoint)
     names = ["coarse"] if networks.refiner is None else ["coarse", "refiner"]
     paths = {name: args.output.expanduser() / f"{name}.onnx" for name in names}

@@ -38,7 +38,7 @@ def export_run(
     with Run(folder) as run:
         index = None if frame is None else run.checked_index(frame)
         indices = range(len(run)) if index is None else [index]
-        with new_file(Path(target), force=force) as draft:
+        with new_file(Path(target).expanduser(), force=force) as draft:
             if suffix in (".bag", ".mcap"):
                 _write_bag(draft, run, indices, 1 if suffix == ".bag" else 2, progress)
             elif suffix in (".ply", ".pcd"):

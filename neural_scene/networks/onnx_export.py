@@ -35,7 +35,7 @@ class _CoarseWithFeedback(nn.Module):
 
 def to_onnx(networks: Networks) -> dict[str, bytes]:
     """The content of each network's ONNX file, by the network's name. The batch size is free."""
-    _require_onnx()
+    require_onnx()
     coarse, fine = _random_inputs(np.random.default_rng(0), batch=2)
     context = networks.coarse(coarse)[1].detach()
     outputs = ["coarse_predictions", "coarse_features", "feedback"]
@@ -70,7 +70,7 @@ def checked_difference(networks: Networks, files: dict[str, bytes]) -> float:
 
 def session(content: bytes) -> Any:
     """An ONNX Runtime session on one CPU thread."""
-    runtime = _require_onnx()
+    runtime = require_onnx()
     options = runtime.SessionOptions()
     options.intra_op_num_threads = 1
     return runtime.InferenceSession(content, options, providers=["CPUExecutionProvider"])
@@ -126,7 +126,7 @@ def _quiet_exporter() -> Iterator[None]:
         logger.setLevel(level)
 
 
-def _require_onnx() -> Any:
+def require_onnx() -> Any:
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"
     try:
         import onnxruntime

@@ -1,5 +1,3 @@
 """Map a bag into a run folder, and check on the way whether the map can be trusted."""
 
-from neural_scene.replay.pipeline import replay
-
-__all__ = ["replay"]
+from neural_scene.replay.pipeline import replay as replay

@@ -4,7 +4,6 @@ import dataclasses
 import os
 import time
 from contextlib import suppress
-from pathlib import Path
 from typing import Any
 
 from tqdm import tqdm
@@ -64,8 +63,8 @@ def replay(
                     write_report(writer.folder, run.report(stopped_by=str(error) or "an interruption"))
             raise
         report = run.report()
-    write_report(Path(folder), report)
-    draw_summary(folder, report)
+    write_report(writer.folder, report)
+    draw_summary(writer.folder, report)
     return report
 
 

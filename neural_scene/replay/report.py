@@ -11,7 +11,7 @@ from neural_scene.bags.reader import Bag
 from neural_scene.export.files import new_file
 from neural_scene.export.run import REPORT_FILE
 from neural_scene.sensors.merger import FrameMerger
-from neural_scene.sensors.settings import settings_as_dict
+from neural_scene.sensors.settings import InputSettings, settings_as_dict
 
 FORMAT_VERSION = 1
 _EDGES_MS = np.geomspace(0.01, 1e6, 2001)  # 1 % apart
@@ -50,7 +50,7 @@ def describe_input(bag: Bag, plan: Plan, merger: FrameMerger) -> dict[str, Any]:
         "truncated": bag.truncated,
         "odom_frame": merger.odom_frame,
         "base_frame": merger.base_frame,
-        "poses": plan.pose_source,
+        "poses": _pose_source(plan.settings),
         "sensors": sensors,
         "skipped": {
             "topics": {
@@ -61,6 +61,11 @@ def describe_input(bag: Bag, plan: Plan, merger: FrameMerger) -> dict[str, Any]:
         },
         "settings": settings_as_dict(plan.settings),
     }
+
+
+def _pose_source(settings: InputSettings) -> str:
+    given = {"topic": settings.pose_topic, "file": settings.pose_file, "fixed": settings.fixed}
+    return next((kind for kind, value in given.items() if value), "tf")
 
 
 def write_report(folder: Path, report: dict[str, Any]) -> None:

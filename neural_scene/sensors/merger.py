@@ -1,6 +1,7 @@
 """Merges the messages of many sensors into updates at a steady rate."""
 
 import math
+import warnings
 from bisect import bisect_left, insort
 from collections import Counter, deque
 from collections.abc import Sequence
@@ -11,7 +12,7 @@ from neural_scene.sensors.frame import Frame, PlacedScan, join, place
 from neural_scene.sensors.messages import Kind, frame_of, is_static_tf, plain_name, pose_values, stamp_of
 from neural_scene.sensors.rig import Rig
 from neural_scene.sensors.scan import Scan, ScanReader
-from neural_scene.sensors.settings import MAX_RATE, USUAL_TF_TOPICS, InputSettings
+from neural_scene.sensors.settings import EVERY_SENSOR, MAX_RATE, USUAL_TF_TOPICS, InputSettings
 
 _NO_POSE = "there is no pose at its stamp"
 _NO_MOUNTING = "no transform leads from the base to its frame"
@@ -46,6 +47,11 @@ class FrameMerger:
         self._readers = {
             plain_name(topic): ScanReader(topic, settings.for_topic(topic)) for topic in self.topics
         }
+        for topic in settings.sensors:
+            if topic != EVERY_SENSOR and plain_name(topic) not in self._readers:
+                warnings.warn(
+                    f"the settings for {topic} are not used: it is not among `topics`", stacklevel=2
+                )
         self._period = 1 / (settings.rate or MAX_RATE)
         self._waiting: list[Scan] = []
         self._placed: list[PlacedScan] = []
@@ -85,16 +91,24 @@ class FrameMerger:
                 self.rig.add_pose_message(message, _stamp(message, stamp))
         except InputError as error:
             self.skip(topic, str(error))
+        except AttributeError:
+            self.skip(topic, f"a {type(message).__name__} is not the type of message that this topic needs")
         return self._advance()
 
     def push_pose(
         self, stamp: float, position: Sequence[float], quaternion_xyzw: Sequence[float]
     ) -> list[Frame]:
-        """Take a pose of the base (or of `pose_frame`) in the odometry frame that is not a ROS message."""
+        """Take a pose of the base (or of `pose_frame`) in the odometry frame that is not a ROS message.
+
+        From the first call on, tf's odometry is left out.
+        """
         try:
-            self.rig.add_pose(stamp, (*position, *quaternion_xyzw))
+            (x, y, z), (qx, qy, qz, qw) = map(float, position), map(float, quaternion_xyzw)
+            self.rig.add_pose(float(stamp), (x, y, z, qx, qy, qz, qw))
         except InputError as error:
             self.skip("poses", str(error))
+        except (TypeError, ValueError):
+            self.skip("poses", "a pose needs a stamp, a position x, y, z and a quaternion x, y, z, w")
         return self._advance()
 
     def flush(self) -> list[Frame]:

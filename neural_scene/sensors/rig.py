@@ -34,6 +34,7 @@ class Rig:
         self.body_boxes = (*settings.body_boxes, *(robot.body_boxes if robot else ()))
         self._pose_frame = plain_name(settings.pose_frame or self.base_frame)
         self._uses_tf_odometry = not (settings.pose_topic or settings.pose_file or settings.fixed)
+        self._own_links: set[tuple[str, str]] = set()  # those that poses from elsewhere than tf give
         self._mountings: dict[str, np.ndarray] = {}
         if settings.fixed and self.odom_frame != self.base_frame:
             self.transforms.add(self.odom_frame, self.base_frame, 0.0, _IDENTITY, static=True)
@@ -46,16 +47,35 @@ class Rig:
 
     def takes_from_tf(self, parent: str, child: str) -> bool:
         """Where the poses come from elsewhere, tf's own odometry is left out."""
-        is_odometry = self.odom_frame == parent or (self.odom_frame, self.base_frame) == (child, parent)
-        return self._uses_tf_odometry or not is_odometry
+        return self._uses_tf_odometry or not (
+            (parent, child) in self._own_links
+            or self._is_tied_to_odometry(parent)
+            or (parent == self.base_frame and self._is_tied_to_odometry(child))
+        )
 
     def add_pose(self, stamp: float, value: Sequence[float]) -> None:
-        self.transforms.add(self.odom_frame, self._pose_frame, stamp, value)
+        self._add_own(self.odom_frame, self._pose_frame, stamp, value)
 
     def add_pose_message(self, message: Any, stamp: float) -> None:
         named = plain_name(getattr(message, "child_frame_id", ""))
         child = named if named and not self.settings.pose_frame else self._pose_frame
-        self.transforms.add(frame_of(message) or self.odom_frame, child, stamp, pose_values(message))
+        self._add_own(frame_of(message) or self.odom_frame, child, stamp, pose_values(message))
+
+    def _add_own(self, parent: str, child: str, stamp: float, value: Sequence[float]) -> None:
+        if (parent, child) not in self._own_links:  # Live, some of tf's odometry may have come first.
+            self._uses_tf_odometry = False
+            timed = {pair for pair, link in self.transforms.links.items() if not link.static}
+            rivals = {pair for pair in timed if pair == (parent, child) or not self.takes_from_tf(*pair)}
+            self.transforms.remove(rivals - self._own_links)
+        self.transforms.add(parent, child, stamp, value)
+        self._own_links.add((parent, child))
+
+    def _is_tied_to_odometry(self, frame: str) -> bool:
+        """Whether it is the odometry frame, or fixed to it and no part of a fixed robot."""
+        chain = self.transforms.chain(self.odom_frame, frame)
+        return chain is not None and all(
+            link.static and self.base_frame not in (link.parent, link.child) for link, _ in chain
+        )
 
     def has_poses(self) -> bool:
         """Whether any transforms lead from the odometry frame to the base."""

@@ -17,6 +17,7 @@ from neural_scene.sensors.messages import Kind, kind_of_type, plain_name
 
 EVERY_SENSOR = "*"
 MAX_RATE = 30.0
+_MIN_RATE = 0.001
 USUAL_TF_TOPICS = ("/tf", "/tf_static")
 
 
@@ -93,8 +94,12 @@ class InputSettings:
     def __post_init__(self) -> None:
         _require_finite(self, "start")
         _require_positive(self, "rate", "max_gap", "end")
-        if isinstance(self.topics, str) or isinstance(self.ignore, str):
-            raise InputError("topics and ignore must be lists of names, such as ['/points']")
+        if any(isinstance(names, str) for names in (self.topics, self.ignore, self.tf_topics)):
+            raise InputError("topics, ignore and tf_topics must be lists of names, such as ['/points']")
+        if not all(isinstance(each, SensorSettings) for each in self.sensors.values()):
+            raise InputError("sensors must hold a SensorSettings for each topic")
+        if self.rate is not None and self.rate < _MIN_RATE:
+            raise InputError(f"rate must be at least {_MIN_RATE} updates in a second, not {self.rate}")
         if len(self.topics) > MAX_SENSORS:
             raise InputError(f"topics lists {len(self.topics)} sensors; the limit is {MAX_SENSORS}")
         if not 0 <= (self.start or 0) < (self.end or math.inf):
@@ -102,7 +107,7 @@ class InputSettings:
         if sum(map(bool, (self.pose_topic, self.pose_file, self.fixed))) > 1:
             raise InputError("pose_topic, pose_file and fixed each say where poses come from; keep one")
         for box in self.body_boxes:
-            if len(box) != 6 or not all(low < high for low, high in zip(box[:3], box[3:], strict=True)):
+            if len(box) != 6 or not all(-math.inf < box[i] < box[i + 3] < math.inf for i in range(3)):
                 raise InputError(f"body box {list(box)} must be xmin, ymin, zmin, xmax, ymax, zmax in metres")
 
     def for_topic(self, topic: str) -> SensorSettings:

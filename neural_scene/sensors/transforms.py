@@ -3,7 +3,7 @@
 import math
 from bisect import bisect_left
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 from scipy.spatial.transform import Rotation
@@ -15,6 +15,8 @@ _MAX_SAMPLES = 20_000
 _SAME_TIME = 1e-3  # seconds; text files round their stamps
 _DEFAULT_GAP = 0.5
 _SAMPLES_FOR_A_STEP = 3
+_ZIGZAG_METRES, _ZIGZAG_SECONDS = 0.05, 0.25  # No walking robot goes that far and back in that time.
+_SAME_PLACE = 0.005  # in metres and in a quaternion's length, where it is about 0.6°
 
 
 def matrices(values: np.ndarray) -> np.ndarray:
@@ -47,7 +49,8 @@ class Link:
         self.values: list[tuple[float, ...]] = []
         self.moves = False
         self.newest = -math.inf  # the stamp that came last, which one from the far future cannot hold on to
-        self.clock_steps = 0
+        self.clock_steps = self.zigzags = 0
+        self.was_replaced = False  # A static link was sent again, with another value.
         self._intervals: deque[float] = deque(maxlen=15)
         self._strays: list[tuple[float, tuple[float, ...]]] = []
 
@@ -58,6 +61,7 @@ class Link:
 
     def add(self, stamp: float, value: tuple[float, ...], history: float) -> None:
         if self.static:
+            self.was_replaced |= bool(self.values) and _differ(self.values[0], value)
             self.stamps, self.values = [stamp], [value]
             return
         index = bisect_left(self.stamps, stamp)
@@ -76,6 +80,8 @@ class Link:
             self._intervals.append(stamp - self.newest)
         self.stamps.insert(index, stamp)
         self.values.insert(index, value)
+        if index >= 2 and stamp - self.stamps[index - 2] < _ZIGZAG_SECONDS:
+            self.zigzags += _is_zigzag(*(each[:3] for each in self.values[index - 2 : index + 1]))
         old = max(
             bisect_left(self.stamps, min(stamp, self.newest) - history) - 1, len(self.stamps) - _MAX_SAMPLES
         )
@@ -158,6 +164,11 @@ class TransformBuffer:
         if link.static == static:
             link.add(stamp, (*value[:3], *(part / length for part in value[3:])), self._history)
 
+    def remove(self, pairs: Iterable[tuple[str, str]]) -> None:
+        for pair in pairs:
+            del self.links[pair]
+            self._chains.clear()
+
     def chain(self, target: str, source: str) -> list[tuple[Link, bool]] | None:
         """The links from `target` to `source`, each with whether it is walked from parent to child."""
         if (target, source) not in self._chains:
@@ -204,6 +215,16 @@ class TransformBuffer:
                     chains[other] = [*chains[frame], (link, downward)]
                     queue.append(other)
         return chains
+
+
+def _differ(old: Sequence[float], new: Sequence[float]) -> bool:
+    turn = min(math.dist(old[3:], [sign * part for part in new[3:]]) for sign in (1, -1))
+    return max(math.dist(old[:3], new[:3]), turn) > _SAME_PLACE
+
+
+def _is_zigzag(first: Sequence[float], middle: Sequence[float], last: Sequence[float]) -> bool:
+    detour = min(math.dist(first, middle), math.dist(middle, last))
+    return detour > max(_ZIGZAG_METRES, 2 * math.dist(first, last))
 
 
 def _blend(before: np.ndarray, after: np.ndarray, share: np.ndarray) -> np.ndarray:

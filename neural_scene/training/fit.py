@@ -65,7 +65,7 @@ def fit(arguments: list[str]) -> None:
                 seed_everything_default=0,
                 auto_configure_optimizers=False,
                 trainer_defaults=dict(_TRAINER_DEFAULTS),
-                parser_kwargs={"prog": "lightning fit", "exit_on_error": False},
+                parser_kwargs={"prog": "lightning fit", "exit_on_error": False, "allow_abbrev": False},
             )
         except (argparse.ArgumentError, MisconfigurationException, ValueError, TypeError) as error:
             raise InputError(one_line(str(error))) from error

@@ -4,6 +4,7 @@ import sqlite3
 import struct
 import tracemalloc
 from contextlib import closing
+from dataclasses import replace
 
 import pytest
 import zstandard
@@ -246,6 +247,19 @@ def test_other_things_that_are_not_a_bag(saved, tmp_path):
     shutil.copy(saved["ros1"], tmp_path / "stairs.bag")
     with pytest.raises(InputError, match=re.escape("different recordings (notes.db3, stairs.bag)")):
         Bag(tmp_path)
+
+
+def test_recordings_that_differ_only_in_their_dates_are_not_taken_for_parts(tmp_path):
+    files = [
+        ROS1.save(
+            tmp_path / f"2024-03-0{day}.bag", [replace(each, time=each.time + 60 * day) for each in WALK1]
+        )
+        for day in (1, 2)
+    ]
+    with pytest.raises(InputError, match=r"different recordings \(2024-03-02.bag begins 58 s after"):
+        Bag(tmp_path)
+    (warning,) = contents(files)[1]
+    assert "replay each by itself" in warning
 
 
 def test_a_missing_part_is_reported(tmp_path):

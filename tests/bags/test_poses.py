@@ -321,3 +321,60 @@ def test_a_world_that_is_fixed_above_lidar_odometry_levels_it(frames_of, source)
             Entry(source, t, ROS.tf(t, ("camera_init", "body", pose)) if source == "/tf" else odometry)
         )
     assert worst_error(frames_of(entries)) < 0.005
+
+
+@pytest.mark.parametrize("inverted", [False, True])
+def test_a_chosen_pose_source_wins_over_tf_below_a_fixed_world(frames_of, expected, inverted):
+    def link(t):
+        return (
+            ("base_link", "camera_init", inv(jump(t))) if inverted else ("camera_init", "base_link", jump(t))
+        )
+
+    world = Entry("/tf_static", 0, ROS.tf(0, ("world", "camera_init", np.eye(4))))
+    entries = [*MOUNTINGS, *CAMERAS, world, *tf_of(lambda t: [link(t)])]
+    chosen = delayed(poses_on("/lio", parent="camera_init"), 0.01)
+    assert_same_frames(frames_of(entries + chosen, pose_topic="/lio"), expected)
+
+
+def test_other_poses_for_a_cloud_that_tf_has_placed_get_a_warning(frames_of, tmp_path):
+    points = np.random.default_rng(0).uniform((-2, -2, 0), (2, 2, 0), (20, 50, 3))
+    clouds = [
+        Entry("/points", t, ROS.cloud(t, "odom", each)) for t, each in zip(ticks(2, 10), points, strict=True)
+    ]
+    (tmp_path / "same.txt").write_text(tum_text())
+    assert len(frames_of(ODOMETRY + clouds, pose_file=str(tmp_path / "same.txt"))) == 20
+    raised = poses_on("/lio", pose=lambda t: rigid(0, 0, 0.3) @ base_pose(t))
+    with pytest.warns(UserWarning, match=r"/points is already in 'odom'.* 0\.30 m apart"):
+        frames_of(ODOMETRY + clouds + raised, pose_topic="/lio")
+
+
+def test_a_static_link_that_changes_gets_a_warning_before_the_first_frame(frames_of, tmp_path):
+    def again(child, pose):
+        return Entry("/tf_static", 1.5, ROS.tf(1.5, ("base_link", child, pose)))
+
+    walk = MOUNTINGS + ODOMETRY + CAMERAS
+    assert len(frames_of([*walk, again("camera_link", CAMERA), again("lidar", CAMERA)])) == 20
+    path = ROS.save(tmp_path / "moved.mcap", [*walk, again("camera_link", rigid(pitch=2) @ CAMERA)])
+    with pytest.warns(UserWarning, match="'base_link' to 'camera_link' changes"):
+        next(read_frames(path))
+
+
+def test_two_publishers_of_the_odometry_get_a_warning(frames_of):
+    rival = [
+        Entry("/tf", t, ROS.tf(t, ("odom", "base_link", rigid(0, 0, 0.06 * t) @ base_pose(t))))
+        for t in ticks(2, 10) + 0.007
+    ]
+    with pytest.warns(UserWarning, match="as if two sources published it"):
+        frames_of(MOUNTINGS + ODOMETRY + CAMERAS + rival)
+
+
+@pytest.mark.parametrize(
+    ("given", "cause"),
+    [
+        ({"pose_frame": "lidar"}, "--pose-frame is for a pose topic or file"),
+        ({"sensors": {"/tf": SensorSettings(max_range=3)}}, "/tf cannot be used"),
+    ],
+)
+def test_a_setting_that_would_do_nothing_is_refused(frames_of, given, cause):
+    with pytest.raises(InputError, match=cause):
+        frames_of(MOUNTINGS + ODOMETRY + CAMERAS, **given)

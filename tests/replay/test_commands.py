@@ -1,3 +1,4 @@
+import filecmp
 import json
 import os
 import shutil
@@ -142,3 +143,25 @@ def test_ctrl_c_keeps_the_maps_so_far_with_a_report(bag, tmp_path, monkeypatch):
     assert main(["replay", bag, "-o", str(tmp_path)]) == 130
     assert len(layer(tmp_path)) == report_of(tmp_path)["maps"] == 6
     assert not report_of(tmp_path)["complete"]
+
+
+def test_the_settings_are_never_saved_over_the_bag(bag, tmp_path, capsys):
+    copy = shutil.copy(bag, tmp_path)
+    assert main(["inspect", copy, "--save", copy, "--force"]) == 1
+    assert "the bag itself" in capsys.readouterr().err
+    assert filecmp.cmp(bag, copy, shallow=False)
+
+
+def test_a_tilde_that_the_shell_left_is_the_home_folder(bag, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    shutil.copy(bag, tmp_path / "walk.mcap")
+    assert main(["replay", "~/walk.mcap", "--output=~/run", "--end", "0.2"]) == 0
+    assert main(["export", "~/run", "--to=~/run.ply", "-q"]) == 0
+    assert report_of(tmp_path / "run")["poses"] == "tf"
+    assert (tmp_path / "run.ply").exists()
+
+
+def test_flags_cannot_be_abbreviated(bag, capsys):
+    with pytest.raises(SystemExit):
+        main(["inspect", bag, "--fix"])
+    assert "unrecognized arguments: --fix" in capsys.readouterr().err

@@ -98,6 +98,36 @@ def test_what_cannot_be_used_is_counted_and_never_raises():
     assert "no transform" in reasons["/points"]
 
 
+def test_a_message_or_pose_of_the_wrong_kind_is_counted_too():
+    merger = FrameMerger(InputSettings(topics=("/points",), pose_topic="/odom"))
+    merger.push("/points", b"raw")
+    merger.push("/odom", CAMERAS[1].message)
+    for position, turn in (((0, 0), (0, 0, 0, 1, 0)), ((0, 0, 0), (0, 0, 1)), ((0, 0, 0), np.eye(4))):
+        merger.push_pose(EPOCH, position, turn)
+    counts = {topic: reasons.total() for topic, reasons in merger.skipped.items()}
+    assert counts == {"/points": 1, "/odom": 1, "poses": 3}
+
+
+def test_pushed_poses_replace_the_odometry_of_tf():
+    merger, frames = FrameMerger(InputSettings(topics=(DEPTH,))), []
+    for entry in sorted(POSES + CAMERAS[4:], key=lambda entry: entry.time):
+        frames += merger.push(entry.topic, entry.message)
+        if entry.topic == "/tf" and entry.time > 0.1:
+            frames += merger.push_pose(EPOCH + entry.time + 0.01, (0, 0, 2), (0, 0, 0, 1))
+    assert [frame.pose[2, 3] for frame in frames] == [2] * 18
+
+
+def test_settings_for_a_topic_that_is_not_used_get_a_warning():
+    with pytest.warns(UserWarning, match="/point are not used"):
+        FrameMerger(InputSettings(topics=("/points",), sensors={"/point": SensorSettings(max_range=2)}))
+
+
+@pytest.mark.parametrize("given", [{"tf_topics": "/tf"}, {"sensors": {"/points": {"max_range": 1}}}])
+def test_settings_of_the_wrong_type_are_refused(given):
+    with pytest.raises(InputError, match=next(iter(given))):
+        InputSettings(**given)
+
+
 @pytest.mark.parametrize("with_poses", [True, False])
 def test_memory_is_bounded(with_poses):
     merger, points = FrameMerger(InputSettings(topics=("/points",))), np.ones((100, 3))
@@ -147,6 +177,8 @@ def test_paths_in_a_settings_file_start_from_its_folder(tmp_path):
         ("sensors: {/a: {mounting: [1, 2, 3]}}", "mounting has 3 numbers"),
         ("sensors: {/a: {intrinsics: [0, 1, 2, 3]}}", "fx and fy above 0"),
         ("rate: 0", "rate must be a number above 0"),
+        ("rate: 1.0e-320", "rate must be at least"),
+        ("body_boxes: [[-.inf, 0, 0, 1, 1, 1]]", "(xmin, ymin|finite)"),
         ("{start: 5, end: 2}", "less than end"),
         ("{fixed: true, pose_topic: /odom}", "keep one"),
         ("body_boxes: [[1, 0, 0, 0, 1, 1]]", "xmin, ymin"),

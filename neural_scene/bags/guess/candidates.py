@@ -53,7 +53,7 @@ def find_candidates(bag: Bag, settings: InputSettings) -> list[Candidate]:
     ignored = [bag.find_topic(topic) for topic in settings.ignore]
     present = [name for name, topic in bag.topics.items() if kind_of_type(topic.type) in SENSOR_KINDS]
     candidates = []
-    for topic in dict.fromkeys([*chosen, *present]):
+    for topic in dict.fromkeys([*(chosen or [each for each in described if each not in present]), *present]):
         details = bag.topics[topic]
         named = topic in (chosen or described)
         candidate = Candidate(topic, details.type, details.count, named, settings.for_topic(topic))

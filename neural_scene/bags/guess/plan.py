@@ -21,6 +21,7 @@ from neural_scene.bags.guess.problems import (
     clock_problem,
     clock_warning,
     mounting_problem,
+    placement_warnings,
     pose_problem,
     pose_warnings,
 )
@@ -141,6 +142,7 @@ def _sum_up(bag: Bag, plan: Plan, lacking_poses: str | None) -> None:
         plan.problems.insert(min(len(plan.problems), 1), lacking_poses)
     else:
         plan.warnings += pose_warnings(plan.rig, plan.motion)
+        plan.warnings += placement_warnings(plan.sensors, plan.rig, plan.motion)
 
 
 def _refuse_one_mounting_for_many(plan: Plan, given: InputSettings) -> None:
@@ -160,9 +162,10 @@ def _no_sensor(bag: Bag, candidates: list[Candidate]) -> str:
     found = [f"{each.topic} ({each.passed_over})" for each in candidates]
     found = found or [f"{name} ({topic.type})" for name, topic in bag.topics.items()]
     listed = ", ".join(found[:6]) + (", ..." if len(found) > 6 else "")
+    remedy = "choose one with --topic, or record" if candidates else "record"
     return (
-        f"no sensor: it has {listed or 'no messages'}; record a PointCloud2, Livox CustomMsg or depth image "
-        "topic"
+        f"no sensor: it has {listed or 'no messages'}; {remedy} a PointCloud2, Livox CustomMsg or depth "
+        "image topic"
     )
 
 

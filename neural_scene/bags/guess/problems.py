@@ -1,5 +1,7 @@
 """What keeps a bag from being mapped, in words that name the remedy."""
 
+import numpy as np
+
 from neural_scene.bags.guess.candidates import Candidate
 from neural_scene.bags.guess.motion import Motion, travel
 from neural_scene.bags.guess.samples import Timing
@@ -9,6 +11,7 @@ from neural_scene.sensors.names import is_map_name, is_world_name
 from neural_scene.sensors.rig import Rig
 
 _CLOCK_SLACK = 0.5  # seconds
+_SAME_POSE = 0.05  # metres, a metre from the base
 _MOUNTING = "pass --mounting X,Y,Z,ROLL,PITCH,YAW or --robot NAME"
 
 
@@ -17,6 +20,8 @@ def pose_problem(bag: Bag, rig: Rig, motion: Motion) -> str | None:
     if settings.pose_topic and not motion.pose_topics:
         found = bag.topics[bag.find_topic(settings.pose_topic)].type
         return f"{settings.pose_topic} ({found}) gives no poses; choose an Odometry or PoseStamped topic"
+    if settings.pose_frame and not (settings.pose_topic or settings.pose_file or settings.fixed):
+        return "--pose-frame is for a pose topic or file, and the poses come from tf; pass --pose-topic too"
     if odom == base and not settings.fixed:
         return f"the odometry frame and the base are both {odom!r}; change one, or pass --fixed"
     if rig.has_poses():
@@ -61,6 +66,43 @@ def pose_warnings(rig: Rig, motion: Motion) -> list[str]:
             f"{rig.base_frame!r}; pass --pose-frame to be sure"
         )
     return warnings
+
+
+def placement_warnings(sensors: list[Candidate], rig: Rig, motion: Motion) -> list[str]:
+    """Where the bag places a sensor in two ways."""
+    in_tf = [each for each in sensors if each.mounting == "tf"]
+    ends = [rig.odom_frame, *(each.frame for each in in_tf)]
+    used = {
+        (link.parent, link.child)
+        for end in ends
+        for link, _ in rig.transforms.chain(rig.base_frame, end) or []
+    }
+    warnings = [
+        f"the static transform from {link.parent!r} to {link.child!r} changes during the bag, and its last "
+        "value is used throughout; if that is wrong, pass --mounting"
+        for pair, link in motion.tree.links.items()
+        if pair in used and link.was_replaced
+    ]
+    if source := rig.settings.pose_file or rig.settings.pose_topic:
+        warnings += [
+            f"{each.topic} is already in {each.frame!r}, where tf and {source} put the base {apart:.2f} m "
+            "apart; if tf placed that cloud the map is wrong, so use a topic in the sensor's own frame"
+            for each in in_tf
+            if rig.is_world_frame(each.frame) and (apart := _apart(each.frame, rig, motion)) > _SAME_POSE
+        ]
+    return warnings
+
+
+def _apart(frame: str, rig: Rig, motion: Motion) -> float:
+    """The most that tf and the poses in use differ, at the base or a metre from it along an axis."""
+    ends, trees = (frame, rig.base_frame), (motion.tree, rig.transforms)
+    stamps = [stamp for link, _ in motion.tree.chain(*ends) or [] if not link.static for stamp in link.stamps]
+    times = np.array([time for time in stamps if all(tree.covers(*ends, time) for tree in trees)])
+    if not len(times):
+        return 0.0
+    difference = motion.tree.lookup(*ends, times) - rig.transforms.lookup(*ends, times)
+    difference[:, :, :3] += difference[:, :, 3:]
+    return float(np.linalg.norm(difference, axis=1).max())
 
 
 def mounting_problem(candidate: Candidate, rig: Rig) -> str | None:
