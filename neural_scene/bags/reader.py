@@ -11,6 +11,7 @@ from typing import Any
 
 from neural_scene.bags.containers.blocks import Block, Channel, Container, Record
 from neural_scene.bags.containers.files import find_files, open_container
+from neural_scene.bags.containers.pauses import first_pause, require_one_recording
 from neural_scene.bags.decoding import decode, plain_bytes
 from neural_scene.errors import InputError
 
@@ -18,7 +19,6 @@ BagPaths = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
 # Topics are read side by side, so the blocks they share are kept for a while.
 _CACHE_BYTES = 16 << 20
 _RECORD_BYTES = 300  # what Python spends on a record, beside its data
-_LONGEST_PAUSE = 10.0  # seconds between the parts of one recording
 
 
 @dataclass(frozen=True)
@@ -65,15 +65,13 @@ class Bag:
         self._scratch = tempfile.TemporaryDirectory(prefix="neural-scene-")
         try:
             self._containers = [open_container(file, Path(self._scratch.name)) for file in self.files]
-            self._pause = _first_pause(self.files, self._containers)
-            if self._pause and any(path.is_dir() and not (path / "metadata.yaml").exists() for path in given):
-                raise InputError(
-                    f"{self.name}: the folder holds different recordings ({self._pause}); "
-                    "name the files to read"
-                )
+            parts = dict(zip(self.files, self._containers, strict=True))
+            for folder in filter(Path.is_dir, given):
+                require_one_recording(folder, parts)
         except BaseException:
             self._scratch.cleanup()
             raise
+        self._pause = first_pause(parts)
         blocks = [(container, block) for container in self._containers for block in container.blocks]
         self._blocks = sorted(blocks, key=lambda entry: entry[1].start_ns)
         self._cache: OrderedDict[int, tuple[list[Record], int]] = OrderedDict()
@@ -173,20 +171,6 @@ class Bag:
                 self._cache.popitem(last=False)
         self._cache.move_to_end(index)
         return self._cache[index][0]
-
-
-def _first_pause(files: list[Path], containers: list[Container]) -> str | None:
-    """Names say little: a recorder dates the parts of one recording as it does separate recordings."""
-    spans = sorted(
-        (min(block.start_ns for block in blocks), max(block.end_ns for block in blocks), file.name)
-        for file, container in zip(files, containers, strict=True)
-        if (blocks := container.blocks)
-    )
-    for index, (start, _, name) in enumerate(spans[1:], 1):
-        _, end, earlier = max(spans[:index], key=lambda span: span[1])
-        if (seconds := (start - end) / 1e9) > _LONGEST_PAUSE:
-            return f"{name} begins {seconds:.0f} s after {earlier} ends"
-    return None
 
 
 def _list_topics(containers: list[Container]) -> dict[str, Topic]:

@@ -32,8 +32,8 @@ class PitchErrors:
     def corrected(self, cloud: Cloud, pose: np.ndarray) -> Cloud:
         """Learn from a frame, and return it as well-mounted sensors would have measured it."""
         _learn(self._sums, self._last, cloud, pose)
-        angles = _agreed_angles(self._sums)
-        return cloud._replace(points=_levelled(cloud, angles)) if angles.any() else cloud
+        points = _levelled(cloud, self._sums)  # Always called, so that warming up compiles it.
+        return cloud._replace(points=points) if len(points) else cloud
 
 
 @compiled
@@ -116,13 +116,11 @@ def _floor(points: np.ndarray) -> tuple[float, float]:
 
 
 @compiled
-def _agreed_angles(sums: np.ndarray) -> np.ndarray:
-    return np.array([_agreed_angle(sums[sensor]) for sensor in range(MAX_SENSORS)])
-
-
-@compiled
-def _levelled(cloud: Cloud, angles: np.ndarray) -> np.ndarray:
-    """The points, each turned nose down about its sensor by that sensor's error."""
+def _levelled(cloud: Cloud, sums: np.ndarray) -> np.ndarray:
+    """The points, each turned nose down about its sensor by that sensor's error; none without errors."""
+    angles = np.array([_agreed_angle(sums[sensor]) for sensor in range(MAX_SENSORS)])
+    if not angles.any():
+        return cloud.points[:0].copy()
     points, cosines, sines = cloud.points.copy(), np.cos(angles), np.sin(angles)
     for i in range(len(points)):
         (px, py, pz), (ox, oy, oz), sensor = point_of(cloud, i), origin_of(cloud, i), sensor_of(cloud, i)

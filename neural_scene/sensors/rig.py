@@ -48,9 +48,10 @@ class Rig:
     def takes_from_tf(self, parent: str, child: str) -> bool:
         """Where the poses come from elsewhere, tf's own odometry is left out."""
         return self._uses_tf_odometry or not (
-            (parent, child) in self._own_links
-            or self._is_tied_to_odometry(parent)
-            or (parent == self.base_frame and self._is_tied_to_odometry(child))
+            {(parent, child), (child, parent)} & self._own_links
+            or parent == self.odom_frame
+            or (self._is_tied_to_odometry(parent) and not is_world_name(child))
+            or (self._is_tied_to_odometry(child) and self._static_chain(self.base_frame, parent) is not None)
         )
 
     def add_pose(self, stamp: float, value: Sequence[float]) -> None:
@@ -65,17 +66,21 @@ class Rig:
         if (parent, child) not in self._own_links:  # Live, some of tf's odometry may have come first.
             self._uses_tf_odometry = False
             timed = {pair for pair, link in self.transforms.links.items() if not link.static}
-            rivals = {pair for pair in timed if pair == (parent, child) or not self.takes_from_tf(*pair)}
+            rivals = {pair for pair in timed if set(pair) == {parent, child} or not self.takes_from_tf(*pair)}
             self.transforms.remove(rivals - self._own_links)
         self.transforms.add(parent, child, stamp, value)
         self._own_links.add((parent, child))
 
     def _is_tied_to_odometry(self, frame: str) -> bool:
         """Whether it is the odometry frame, or fixed to it and no part of a fixed robot."""
-        chain = self.transforms.chain(self.odom_frame, frame)
-        return chain is not None and all(
-            link.static and self.base_frame not in (link.parent, link.child) for link, _ in chain
-        )
+        links = self._static_chain(self.odom_frame, frame)
+        return links is not None and all(self.base_frame not in (link.parent, link.child) for link in links)
+
+    def _static_chain(self, start: str, end: str) -> list[Link] | None:
+        chain = self.transforms.chain(start, end)
+        if chain is None or not all(link.static for link, _ in chain):
+            return None
+        return [link for link, _ in chain]
 
     def has_poses(self) -> bool:
         """Whether any transforms lead from the odometry frame to the base."""

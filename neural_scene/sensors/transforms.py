@@ -81,7 +81,7 @@ class Link:
         self.stamps.insert(index, stamp)
         self.values.insert(index, value)
         if index >= 2 and stamp - self.stamps[index - 2] < _ZIGZAG_SECONDS:
-            self.zigzags += _is_zigzag(*(each[:3] for each in self.values[index - 2 : index + 1]))
+            self.zigzags += _is_zigzag(self.values[index - 2 : index + 1])
         old = max(
             bisect_left(self.stamps, min(stamp, self.newest) - history) - 1, len(self.stamps) - _MAX_SAMPLES
         )
@@ -222,7 +222,14 @@ def _differ(old: Sequence[float], new: Sequence[float]) -> bool:
     return max(math.dist(old[:3], new[:3]), turn) > _SAME_PLACE
 
 
-def _is_zigzag(first: Sequence[float], middle: Sequence[float], last: Sequence[float]) -> bool:
+def _is_zigzag(poses: list[tuple[float, ...]]) -> bool:
+    """Seen from both ends of the link: from a body that rocks, a distant odometry frame swings widely."""
+    if not _is_detour(*(pose[:3] for pose in poses)):
+        return False
+    return _is_detour(*inverted(matrices(np.array(poses)))[:, :3, 3])
+
+
+def _is_detour(first: Sequence[float], middle: Sequence[float], last: Sequence[float]) -> bool:
     detour = min(math.dist(first, middle), math.dist(middle, last))
     return detour > max(_ZIGZAG_METRES, 2 * math.dist(first, last))
 

@@ -260,6 +260,8 @@ def test_recordings_that_differ_only_in_their_dates_are_not_taken_for_parts(tmp_
         Bag(tmp_path)
     (warning,) = contents(files)[1]
     assert "replay each by itself" in warning
+    calibration = ROS1.save(tmp_path / "calibration.bag", ROS1.mountings())
+    assert contents([calibration, files[1]])[1] == []
 
 
 def test_a_missing_part_is_reported(tmp_path):

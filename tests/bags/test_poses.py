@@ -378,3 +378,25 @@ def test_two_publishers_of_the_odometry_get_a_warning(frames_of):
 def test_a_setting_that_would_do_nothing_is_refused(frames_of, given, cause):
     with pytest.raises(InputError, match=cause):
         frames_of(MOUNTINGS + ODOMETRY + CAMERAS, **given)
+
+
+@pytest.mark.parametrize("child", ["body", "base_link"])
+def test_a_chosen_pose_source_wins_over_inverted_tf(frames_of, expected, child):
+    alias = Entry("/tf_static", 0, ROS.tf(0, ("body", "base_link", np.eye(4))))
+    entries = [*ROS.mountings("body"), alias, *CAMERAS, *tf_of(lambda t: [("body", "odom", jump(t))])]
+    assert_same_frames(frames_of(entries + poses_on("/lio", child=child), pose_topic="/lio"), expected)
+
+
+def test_a_chosen_pose_source_keeps_the_links_between_world_frames(frames_of, expected):
+    world = Entry("/tf_static", 0, ROS.tf(0, ("world", "map", np.eye(4))))
+    entries = [*MOUNTINGS, *CAMERAS, world, *tf_of(lambda t: [("map", "odom", np.eye(4))]), *poses_on("/lio")]
+    assert_same_frames(frames_of(entries, pose_topic="/lio", odom_frame="world"), expected)
+
+
+def test_a_rocking_body_far_from_its_inverted_odometry_is_one_publisher(frames_of):
+    def rocking(t):
+        return rigid(30, 0, 0.5, pitch=round(t * 50) % 2)
+
+    assert (
+        len(frames_of(MOUNTINGS + CAMERAS + tf_of(lambda t: [("base_link", "odom", inv(rocking(t)))]))) == 20
+    )

@@ -205,8 +205,9 @@ def test_a_staged_file_reads_as_written_and_stores_only_commits(tmp_path_factory
     assert path.read_bytes() == committed
 
 
-def test_a_version_1_file_still_opens(tmp_path):
-    packed = Path(__file__).with_name("run_version_1.h5.gz").read_bytes()
+@pytest.mark.parametrize("name", ["run_version_1", "run_version_1_without_checksums"])
+def test_a_version_1_file_still_opens(tmp_path, name):
+    packed = Path(__file__).with_name(f"{name}.h5.gz").read_bytes()
     (tmp_path / "maps.h5").write_bytes(gzip.decompress(packed))
     assert assert_holds_the_walk(tmp_path, 2) == 2
 

@@ -36,7 +36,7 @@ before = host_state()
 from neural_scene import SceneModel, Settings
 model = SceneModel()
 points = np.random.default_rng(0).normal(size=(90_000, 4))
-with numba.core.event.install_recorder("numba:compile") as compiles:
+with numba.core.event.install_recorder("numba:compiler_lock") as compiles:  # Loading takes it too.
     for step in range(12):
         pose = np.eye(4)
         pose[0, 3] = 0.1 * step
@@ -44,6 +44,12 @@ with numba.core.event.install_recorder("numba:compile") as compiles:
         origins = [None, [0.3, 0, 0], np.zeros((len(cloud), 3))][step % 3]
         scene = model.update(cloud, pose, origins, sensor_ids=step if step % 2 else None)
         scene.height_scan(pose), scene.elevation_map(), scene.points, scene.heights_at([[0, 0]])
+    model.reset()
+    pitched = np.random.default_rng(0).uniform(-2, 2, (5000, 3))  # so that levelling sets in
+    pitched[:, 2] = 0.035 * pitched[:, 0] - 0.5
+    for step in range(15):
+        pose[0, 3] = 0.1 * step
+        model.update(pitched, pose, [0, 0, 0])
 report = {"modules": sorted(sys.modules), "compiles": len(compiles.buffer)}
 if sys.platform == "linux":
     report["peak_kib"] = int(open("/proc/self/status").read().split("VmHWM:")[1].split()[0])
