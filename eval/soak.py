@@ -43,8 +43,10 @@ def endless_walk(family: str, seed: int) -> Iterator[Observation]:
         yield seen
 
 
-def resident_mb() -> float:
-    return int(Path("/proc/self/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE") / 1e6
+def own_memory_mb() -> float:
+    """Without the libraries' pages: the kernel may drop those at any time, which would hide a leak."""
+    resident, from_files = map(int, Path("/proc/self/statm").read_text().split()[1:3])
+    return (resident - from_files) * os.sysconf("SC_PAGE_SIZE") / 1e6
 
 
 def period(old: SceneModel, fresh: SceneModel, walk: Iterator[Observation], count: int) -> dict[str, float]:
@@ -64,7 +66,7 @@ def period(old: SceneModel, fresh: SceneModel, walk: Iterator[Observation], coun
             truth = Truth(seen)
             for name, scene in scenes.items():
                 scores[name].append(truth.score(scene.heights_at, scene.points))
-    row = {"memory MB": resident_mb(), "median ms": float(np.median(times)) * 1000}
+    row = {"memory MB": own_memory_mb(), "median ms": float(np.median(times)) * 1000}
     return row | {who + name: mean_scores(rows)[name] for name in _SCORES for who, rows in scores.items()}
 
 
