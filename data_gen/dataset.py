@@ -7,6 +7,7 @@ from pathlib import Path
 
 from data_gen.config_files import from_mapping
 from data_gen.errors import DataError
+from data_gen.paths import expanded
 from data_gen.settings import DatasetSettings
 from data_gen.shards import (
     FORMAT,
@@ -26,7 +27,7 @@ class Dataset:
     """The trajectories that are in a folder now; generation may still be running."""
 
     def __init__(self, folder: str | os.PathLike[str]) -> None:
-        self.folder = Path(folder).expanduser()
+        self.folder = expanded(folder)
         self.settings, self.file_digests = _read_manifest(self.folder)
         shards = find_shards(self.folder)
         self._paths = list(shards.values())

@@ -15,6 +15,7 @@ from tqdm import tqdm
 from data_gen.dataset import MANIFEST, Dataset, write_manifest
 from data_gen.errors import DataError
 from data_gen.meshes import load_solids
+from data_gen.paths import expanded
 from data_gen.robots import PRESETS
 from data_gen.settings import RANDOM_ROBOT, DatasetSettings
 from data_gen.shards import UNFINISHED, DamagedShardError, find_shards, read_shard, write_shard
@@ -38,14 +39,14 @@ def generate(
     """
     if workers < 1:
         raise DataError(f"workers must be at least 1, not {workers}")
-    folder = Path(folder).expanduser()
+    folder = expanded(folder)
     digests = _digests(settings)
     sound = _sound_shards(folder, progress) if _is_begun(folder, settings, digests) else set()
     missing = [index for index in range(settings.trajectories) if index not in sound]
     _check_disk(folder, len(missing) * shard_bytes(settings))
     leftovers = list(folder.glob(f".*{UNFINISHED}"))
     # A cluster's workers have another working directory.
-    portable = _with_files(settings, lambda name: str(Path(name).expanduser().absolute()))
+    portable = _with_files(settings, lambda name: str(expanded(name).absolute()))
     with (
         run_all(simulate, portable, missing, workers=workers, scheduler=scheduler) as results,
         tqdm(
@@ -89,7 +90,7 @@ def _digests(settings: DatasetSettings) -> list[str]:
     rigs = [repr(sensing_robot(name)).encode() for name in settings.robots if _is_file(name)]
     for name in settings.meshes:
         load_solids(name, settings.mesh_unit, settings.mesh_up)
-    meshes = (Path(name).expanduser().read_bytes() for name in settings.meshes)
+    meshes = (expanded(name).read_bytes() for name in settings.meshes)
     return [hashlib.sha256(content).hexdigest() for content in itertools.chain(rigs, meshes)]
 
 

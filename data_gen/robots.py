@@ -10,6 +10,7 @@ from scipy.spatial.transform import Rotation
 
 from data_gen.config_files import check_range, load_yaml, suggestion
 from data_gen.errors import DataError
+from data_gen.paths import expanded
 
 PRESETS = ("anymal", "go2", "g1", "spot")
 _MAX_SENSORS = 32
@@ -133,7 +134,7 @@ def load_robot(name_or_path: str | os.PathLike[str]) -> Robot:
     name = os.fspath(name_or_path)
     if name.lower() in PRESETS:
         return load_yaml(Path(__file__).parent / "presets" / f"{name.lower()}.yaml", Robot)
-    path = Path(name).expanduser()
+    path = expanded(name)
     if not path.suffix and not path.is_file():
         raise DataError(f"robot {name!r} is neither a preset nor a YAML file; {suggestion(name, PRESETS)}")
     robot = load_yaml(path, Robot)

@@ -13,6 +13,7 @@ from data_gen.config_files import text_encoding, without_editor_marks
 from data_gen.errors import DataError
 from data_gen.geometry.shapes import normals
 from data_gen.meshes.solids import solidify
+from data_gen.paths import expanded
 
 _SUFFIXES = (".obj", ".stl", ".ply", ".glb")
 _METRES = {"m": 1.0, "cm": 0.01, "mm": 0.001, "in": 0.0254, "ft": 0.3048}
@@ -24,7 +25,7 @@ _WIDTHS = (0.5, 500.0)
 
 def load_solids(path: str | os.PathLike[str], unit: str = "m", up: str = "auto") -> np.ndarray:
     """(M, 3, 3) outward triangles in metres, z up, centred in x and y, the lowest vertex at z = 0."""
-    file = Path(path).expanduser()
+    file = expanded(path)
     if file.suffix.lower() not in _SUFFIXES:
         raise DataError(f"{path} is not an OBJ, STL, PLY or GLB file; convert it to one")
     try:

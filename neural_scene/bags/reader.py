@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from data_gen.paths import expanded
 from neural_scene.bags.containers.blocks import Block, Channel, Container, Record
 from neural_scene.bags.containers.files import find_files, open_container
 from neural_scene.bags.containers.pauses import first_pause, require_one_recording
@@ -57,7 +58,7 @@ class Bag:
 
     def __init__(self, paths: BagPaths) -> None:
         listed = [paths] if isinstance(paths, str | os.PathLike) else paths
-        given = [Path(path).expanduser() for path in listed]
+        given = [expanded(path) for path in listed]
         if not given:
             raise InputError("no bag was given; pass a file or a folder")
         self.name = str(given[0])

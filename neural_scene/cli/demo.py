@@ -3,6 +3,8 @@
 import argparse
 from pathlib import Path
 
+from data_gen.paths import expanded
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
@@ -20,7 +22,7 @@ def run(args: argparse.Namespace) -> None:
     from neural_scene.export.run import SUMMARY_FILE
 
     default = Path("runs", "demo")
-    folder = (args.output or (default if args.force else unused_folder(default))).expanduser()
+    folder = expanded(args.output or (default if args.force else unused_folder(default)))
     print("Simulating a walk and mapping it. The first run also compiles the mapping code.", flush=True)
     report = demo(folder, force=args.force)
     for warning in report["warnings"]:

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from data_gen.config_files import read_yaml
+from data_gen.paths import expanded
 from neural_scene.errors import InputError
 
 _PACKAGE = Path(__file__).parents[1]
@@ -30,7 +31,7 @@ def run(words: list[str]) -> None:
 
 def _config_text(name: str) -> str:
     """Read a config like every other YAML file of ours. `configs/NAME.yaml` also works outside a checkout."""
-    path = Path(name).expanduser()
+    path = expanded(name)
     if not path.exists() and (_PACKAGE / path).is_file():
         path = _PACKAGE / path
     return json.dumps(_without_empty_sections(read_yaml(path)), ensure_ascii=False, default=repr)

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from data_gen.errors import DataError
+from data_gen.paths import expanded
 
 if TYPE_CHECKING:
     from data_gen.settings import DatasetSettings
@@ -67,7 +68,7 @@ def run(args: argparse.Namespace) -> None:
     if args.preview is not None:
         from data_gen.preview import draw_preview
 
-        draw_preview(settings, args.preview.expanduser())
+        draw_preview(settings, expanded(args.preview))
         print(f"preview: {args.preview}")
     if args.output is not None:
         from data_gen.generate import generate

@@ -3,6 +3,7 @@
 import argparse
 from pathlib import Path
 
+from data_gen.paths import expanded
 from neural_scene.cli._input_flags import add_input_arguments, input_settings
 from neural_scene.cli._text import show
 from neural_scene.errors import InputError
@@ -28,7 +29,7 @@ def run(args: argparse.Namespace) -> None:
         plan = make_plan(bag, settings)
         show(describe_plan(bag, plan))
     if args.save:
-        target = args.save.expanduser()
+        target = expanded(args.save)
         if target.exists() and any(target.samefile(file) for file in bag.files):
             raise InputError(f"{args.save} is the bag itself; choose another name for --save")
         with new_file(target, force=args.force) as draft:

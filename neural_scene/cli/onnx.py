@@ -4,6 +4,8 @@ import argparse
 import contextlib
 from pathlib import Path
 
+from data_gen.paths import expanded
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("-o", "--output", type=Path, required=True, metavar="DIR", help="where to write")
@@ -19,7 +21,7 @@ def run(args: argparse.Namespace) -> None:
     require_onnx()
     networks = load_checkpoint(args.checkpoint)
     names = ["coarse"] if networks.refiner is None else ["coarse", "refiner"]
-    paths = {name: args.output.expanduser() / f"{name}.onnx" for name in names}
+    paths = {name: expanded(args.output) / f"{name}.onnx" for name in names}
     with contextlib.ExitStack() as stack:
         drafts = {name: stack.enter_context(new_file(path, force=args.force)) for name, path in paths.items()}
         files = to_onnx(networks)

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 from tqdm import tqdm
 
+from data_gen.paths import expanded
 from neural_scene.bags.writer import Messages, ros1_bag, ros2_mcap
 from neural_scene.errors import InputError
 from neural_scene.export.files import new_file
@@ -38,7 +39,7 @@ def export_run(
     with Run(folder) as run:
         index = None if frame is None else run.checked_index(frame)
         indices = range(len(run)) if index is None else [index]
-        with new_file(Path(target).expanduser(), force=force) as draft:
+        with new_file(expanded(target), force=force) as draft:
             if suffix in (".bag", ".mcap"):
                 _write_bag(draft, run, indices, 1 if suffix == ".bag" else 2, progress)
             elif suffix in (".ply", ".pcd"):

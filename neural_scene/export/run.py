@@ -5,11 +5,11 @@ import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from pathlib import Path
 
 import h5py
 import numpy as np
 
+from data_gen.paths import expanded
 from neural_scene.errors import InputError
 from neural_scene.scene import ElevationMap
 
@@ -51,7 +51,7 @@ class Run:
     """
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
-        path = Path(path).expanduser()
+        path = expanded(path)
         self.path = path / MAPS_FILE if path.is_dir() else path
         if not self.path.is_file():
             raise InputError(

@@ -5,11 +5,11 @@ import queue
 import threading
 import time
 from contextlib import suppress
-from pathlib import Path
 
 import h5py
 import numpy as np
 
+from data_gen.paths import expanded
 from neural_scene.errors import InputError
 from neural_scene.export.run import (
     CHECKSUMS,
@@ -51,7 +51,7 @@ class RunWriter:
         base_frame: str = "base_link",
         force: bool = False,
     ) -> None:
-        self.folder = Path(folder).expanduser()
+        self.folder = expanded(folder)
         self._force = force
         self._resolution = resolution
         self._attributes = {

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
+from data_gen.paths import expanded
 from neural_scene.errors import InputError
 from neural_scene.export import views
 from neural_scene.export.files import new_file
@@ -80,7 +81,7 @@ def save_screenshot(folder: str | os.PathLike[str], path: Path, *, frame: int, f
     """Save what the window shows of one frame as a PNG."""
     if path.suffix.lower() != ".png":
         raise InputError(f"a screenshot is a PNG; end the name {path} in .png")
-    with Run(folder) as run, new_file(path.expanduser(), force=force) as draft:
+    with Run(folder) as run, new_file(expanded(path), force=force) as draft:
         playback = Playback(run.times(), run.checked_index(frame), playing=False)
         with closing(_Window(run, playback)) as window:
             Image.fromarray(window.picture()).save(draft)

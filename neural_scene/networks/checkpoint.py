@@ -15,6 +15,7 @@ import safetensors
 import safetensors.torch
 from torch import Tensor, nn
 
+from data_gen.paths import expanded
 from neural_scene.errors import InputError
 from neural_scene.networks.architecture import Architecture
 from neural_scene.networks.completion import Networks
@@ -60,7 +61,7 @@ def load_checkpoint(path: str | os.PathLike[str] | None = None) -> Networks:
     """Load a checkpoint folder, or a training run's folder that holds one. None is the shipped one."""
     if not isinstance(path, str | os.PathLike | None):
         raise InputError(f"checkpoint must be the path of a folder, not {type(path).__name__}")
-    folder = SHIPPED if path is None else Path(path).expanduser()
+    folder = SHIPPED if path is None else expanded(path)
     if (folder / "checkpoint").is_dir():
         folder = folder / "checkpoint"
     if not (folder / "coarse.safetensors").is_file():

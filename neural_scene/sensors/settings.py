@@ -5,11 +5,11 @@ import json
 import math
 import os
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
 from data_gen.config_files import load_yaml
 from data_gen.errors import DataError
+from data_gen.paths import expanded
 from data_gen.robots import PRESETS
 from neural_scene.errors import InputError
 from neural_scene.mapping.cloud import MAX_SENSORS
@@ -122,12 +122,12 @@ class InputSettings:
 def load_settings(path: str | os.PathLike[str]) -> InputSettings:
     """Read a YAML file such as `neural-scene inspect --save` writes. Paths in it start from its folder."""
     try:
-        settings = load_yaml(Path(path).expanduser(), InputSettings)
+        settings = load_yaml(expanded(path), InputSettings)
     except DataError as error:
         raise InputError(str(error)) from None
 
     def beside(name: str | None) -> str | None:
-        return name and str(Path(path).expanduser().parent / Path(name).expanduser())
+        return name and str(expanded(path).parent / expanded(name))
 
     is_preset = (settings.robot or "").lower() in PRESETS
     robot = settings.robot if is_preset else beside(settings.robot)

@@ -2,7 +2,6 @@
 
 import functools
 import logging
-from pathlib import Path
 
 import lightning
 import numpy as np
@@ -12,6 +11,7 @@ from data_gen.config_files import suggestion
 from data_gen.corruptions import CorruptionSettings
 from data_gen.dataset import Dataset
 from data_gen.generate import generate
+from data_gen.paths import expanded
 from data_gen.settings import MESH_FAMILY, DatasetSettings
 from data_gen.terrain import FAMILIES
 from data_gen.trajectory import Trajectory
@@ -57,7 +57,7 @@ class SceneData(lightning.LightningDataModule):
         checked_number(streams, "data.streams", batch_size, 4096)
         checked_number(longest_rollout, "data.longest_rollout", 1, 1e6)
         checked_number(workers or 0, "data.workers", 0, 256)
-        self.folder, self.starter, self.corruptions = Path(folder).expanduser(), starter, corruptions
+        self.folder, self.starter, self.corruptions = expanded(folder), starter, corruptions
         self.held_out_families = held_out_families or []
         for name in set(self.held_out_families) - set(_FAMILIES):
             raise InputError(

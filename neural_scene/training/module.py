@@ -1,7 +1,6 @@
 """The Lightning module: one step of many roll-outs, with detached feedback."""
 
 import logging
-from pathlib import Path
 from typing import Any, Literal
 
 import lightning
@@ -10,6 +9,7 @@ import torch
 from lightning.pytorch.callbacks import Timer
 from torch import Tensor
 
+from data_gen.paths import expanded
 from neural_scene.checks import checked_number
 from neural_scene.errors import InputError
 from neural_scene.mapping.features import add_feedback
@@ -117,7 +117,7 @@ def _prepare(networks: Networks, stage: Stage) -> None:
 
 def _first_available(sources: list[str]) -> Networks:
     for source in sources:
-        folder = Path(source).expanduser()
+        folder = expanded(source)
         folder = newest_run(folder, holding="checkpoint") or folder
         is_checkpoint = any((folder / name).exists() for name in ("checkpoint", "coarse.safetensors"))
         if source == "shipped" or is_checkpoint:

@@ -4,6 +4,7 @@ import itertools
 from pathlib import Path
 
 from data_gen.config_files import read_yaml
+from data_gen.paths import expanded
 from neural_scene.errors import InputError
 from neural_scene.networks.checkpoint import SHIPPED
 
@@ -11,7 +12,7 @@ CONFIG_FILE, RESUME_FILE = "config.yaml", "last.ckpt"
 
 
 def checked_output(name: str) -> Path:
-    output = Path(name).expanduser()
+    output = expanded(name)
     if output.resolve().is_relative_to(SHIPPED.resolve()):
         raise InputError(f"output: {output} holds the shipped weights; choose another folder")
     if output.is_file():

@@ -159,9 +159,24 @@ def test_a_tilde_that_the_shell_left_is_the_home_folder(bag, tmp_path, monkeypat
     assert main(["export", "~/run", "--to=~/run.ply", "-q"]) == 0
     assert report_of(tmp_path / "run")["poses"] == "tf"
     assert (tmp_path / "run.ply").exists()
+    monkeypatch.chdir(tmp_path)
+    assert main(["inspect", shutil.copy(bag, "~walk.mcap"), "--save", "~walk.yaml"]) == 0
+    assert load_settings("~walk.yaml").topics == (DEPTH,)
 
 
 def test_flags_cannot_be_abbreviated(bag, capsys):
     with pytest.raises(SystemExit):
         main(["inspect", bag, "--fix"])
     assert "unrecognized arguments: --fix" in capsys.readouterr().err
+
+
+def test_ctrl_c_that_numba_wrapped_is_still_an_interruption(bag, monkeypatch):
+    def fail(arguments):
+        raise SystemError from cause
+
+    monkeypatch.setattr("neural_scene.cli.inspect.run", fail)
+    cause = KeyboardInterrupt()
+    assert main(["inspect", bag]) == 130
+    cause = None
+    with pytest.raises(SystemError):
+        main(["inspect", bag])

@@ -1,9 +1,8 @@
 """A plan in words for `inspect`, and as a settings file."""
 
-from pathlib import Path
-
 import yaml
 
+from data_gen.paths import expanded
 from data_gen.robots import PRESETS
 from neural_scene.bags.guess.candidates import Candidate
 from neural_scene.bags.guess.plan import Plan
@@ -61,7 +60,7 @@ def settings_yaml(plan: Plan) -> str:
         content.pop("base_frame", None)  # It was a guess without grounds, and would bind the next one.
     for key in ("pose_file", "robot"):
         if key in content and content[key].lower() not in PRESETS:
-            content[key] = str(Path(content[key]).expanduser().absolute())
+            content[key] = str(expanded(content[key]).absolute())
     missing = "".join(f"# Missing: {ascii(problem)[1:-1]}\n" for problem in plan.problems)
     return (
         _HEADING

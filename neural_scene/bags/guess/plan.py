@@ -3,10 +3,10 @@
 import math
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 
 import numpy as np
 
+from data_gen.paths import expanded
 from neural_scene.bags.guess.candidates import Candidate, find_candidates
 from neural_scene.bags.guess.frames import guess_frames
 from neural_scene.bags.guess.impostors import pass_over_copies, pass_over_maps
@@ -72,7 +72,7 @@ def make_plan(bag: Bag, given: InputSettings) -> Plan:
     settings = spare_placed_clouds(settings, candidates)
     plan = Plan(settings, candidates, motion, Rig(settings, history=math.inf))
     if settings.pose_file:
-        plan.file_poses, plan.warnings = read_pose_file(Path(settings.pose_file).expanduser())
+        plan.file_poses, plan.warnings = read_pose_file(expanded(settings.pose_file))
     plan.warnings += warnings
     _load_rig(plan)
     pass_over_maps(candidates, plan.rig)
