@@ -31,8 +31,8 @@ def read_frames(paths: BagPaths, settings: InputSettings | None = None) -> Itera
     before the first frame if it is known by then.
     """
     with Bag(paths) as bag:
-        plan = make_plan(bag, settings or InputSettings())
-        playback, early = Playback(bag, plan), [*bag.warnings, *plan.warnings]
+        playback = Playback(bag, make_plan(bag, settings or InputSettings()))
+        early = playback.warnings()
         for line in early:
             warnings.warn(line, stacklevel=2)
         yield from playback.frames()
@@ -127,12 +127,9 @@ class Playback:
         ends = [rig.odom_frame]
         for sensor in self._plan.sensors:
             ends += [sensor.frame, plain_name(sensor.settings.origin_frame or rig.base_frame)]
-        links = dict.fromkeys(
-            link for end in ends for link, _ in rig.transforms.chain(rig.base_frame, end) or []
-        )
         return [
             link
-            for link in links
+            for link in rig.links_to(ends)
             if not link.static
             and (link.parent, link.child) in tree.links
             and rig.takes_from_tf(link.parent, link.child)

@@ -1,7 +1,7 @@
 """The `neural-scene` and `lightning` commands. Each subcommand is a module of this package."""
 
 import argparse
-import importlib.metadata
+import importlib
 import sys
 from collections.abc import Sequence
 
@@ -53,9 +53,11 @@ def _is_ctrl_c(error: BaseException | None) -> bool:
 
 
 def _version() -> str:
+    from importlib import metadata  # Slow to import, and no command needs it.
+
     try:
-        return importlib.metadata.version("neural_scene")
-    except importlib.metadata.PackageNotFoundError:
+        return metadata.version("neural_scene")
+    except metadata.PackageNotFoundError:
         return "not installed"
 
 
@@ -67,7 +69,7 @@ def _dispatch(words: list[str]) -> None:
     parser = argparse.ArgumentParser(
         prog="neural-scene", description="3D terrain maps for legged robots.", allow_abbrev=False
     )
-    parser.add_argument("--version", action="version", version=_version())
+    parser.add_argument("--version", action="version", version=_version() if "--version" in words else "")
     subparsers = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
     for name, summary in _COMMANDS.items():
         subparser = subparsers.add_parser(name, help=summary, description=summary, allow_abbrev=False)

@@ -1,7 +1,7 @@
 """Where the base and each sensor are, from tf, a pose source, the user's mountings and a robot's preset."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -85,6 +85,11 @@ class Rig:
     def has_poses(self) -> bool:
         """Whether any transforms lead from the odometry frame to the base."""
         return self.transforms.chain(self.odom_frame, self.base_frame) is not None
+
+    def links_to(self, frames: Iterable[str]) -> list[Link]:
+        """The links that lead from the base to any of `frames`, each once."""
+        chains = (self.transforms.chain(self.base_frame, frame) or [] for frame in frames)
+        return list(dict.fromkeys(link for chain in chains for link, _ in chain))
 
     def odometry_links(self) -> list[Link]:
         """The links between the odometry frame and the base that change with time."""

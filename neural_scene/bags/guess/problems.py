@@ -72,11 +72,7 @@ def placement_warnings(sensors: list[Candidate], rig: Rig, motion: Motion) -> li
     """Where the bag places a sensor in two ways."""
     in_tf = [each for each in sensors if each.mounting == "tf"]
     ends = [rig.odom_frame, *(each.frame for each in in_tf)]
-    used = {
-        (link.parent, link.child)
-        for end in ends
-        for link, _ in rig.transforms.chain(rig.base_frame, end) or []
-    }
+    used = {(link.parent, link.child) for link in rig.links_to(ends)}
     warnings = [
         f"the static transform from {link.parent!r} to {link.child!r} changes during the bag, and its last "
         "value is used throughout; if that is wrong, pass --mounting"
