@@ -1,11 +1,16 @@
-# Add it to shipped.yaml, for one GPU of 40 GB with 16 cores and 64 GB: -c configs/shipped.yaml -c configs/gpu.yaml
+# Add it to shipped.yaml or latent.yaml, for one GPU with 16 cores: -c configs/shipped.yaml -c configs/gpu.yaml
+model:
+  learning_rate: 0.003
 data:
-  batch_size: 64
-  streams: 224
-  workers: 14
+  fresh_walks: true
+  uses: 14
+  batch_size: 128
+  streams: 120
+  workers: 15
 save_every: 500
 validation_trajectories: 0
 trainer:
   accelerator: gpu
-  max_time: "00:00:08:00"  # with starting and saving, a stage stays under ten minutes
+  benchmark: true
+  max_time: "00:00:09:00"  # with starting and saving, a stage stays under ten minutes
   log_every_n_steps: 50

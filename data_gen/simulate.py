@@ -21,7 +21,7 @@ from data_gen.trajectory import POINT_UNIT, Trajectory
 from neural_scene.base.errors import InputError
 from neural_scene.robots.rigs import PRESETS, Robot, load_robot
 
-REVISION = 2  # rises whenever the same settings come to give other walks
+REVISION = 3  # rises whenever the same settings come to give other walks
 TRUTH_RADIUS = 3.0
 TRUTH_HEIGHTS = (-2.4, 2.0)
 _ATTEMPTS = 40

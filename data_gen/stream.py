@@ -118,7 +118,7 @@ def _settings_of_a_stream(settings: CorruptionSettings, rng: np.random.Generator
         return CorruptionSettings.only()
     if not chance(rng, settings.clean_share):
         return settings
-    kept = ("range_noise", "range_noise_growth", "feet_share", "mirror_share", "turn")
+    kept = ("range_noise", "range_noise_growth", "feet_share", "mirror_share", "turn", "square_share")
     return CorruptionSettings.only(**{name: getattr(settings, name) for name in kept})
 
 

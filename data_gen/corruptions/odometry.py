@@ -23,6 +23,8 @@ class Odometry:
         self._jump_chance = 1 / log_uniform(rng, 20, 80)
         self._wander = rng.normal(size=6)
         self._yaw = rng.uniform(-np.pi, np.pi) * settings.turn
+        if settings.square_share and chance(rng, settings.square_share):
+            self._yaw = 0.0
         self._position = rng.uniform(-1, 1, 3) * [20, 20, 2] * settings.turn
         self._last = np.zeros(3)
 

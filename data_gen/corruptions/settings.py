@@ -49,6 +49,7 @@ class CorruptionSettings:
         feet_share: Streams that report their footfalls, a centimetre or two off.
         mirror_share: Streams with left and right swapped.
         turn: Turn and shift the odometry frame at random.
+        square_share: Streams whose frame is only shifted, as when a robot starts square to a building.
     """
 
     enabled: bool = True
@@ -89,6 +90,7 @@ class CorruptionSettings:
     feet_share: float = 0.33
     mirror_share: float = 0.5
     turn: bool = True
+    square_share: float = 0.0
 
     def __post_init__(self) -> None:
         for field in dataclasses.fields(self):

@@ -229,15 +229,17 @@ FAMILIES = tuple(_GENERATORS)
 PAPER_FAMILIES = ("paper_boxes", "paper_parkour", "paper_line")
 # Walks of a family in each round of the default mix; one if it is not named. Most ground is ordinary.
 _WALKS = {
-    "stairs": 7,
+    "stairs": 9,
     "cliffs": 8,
     "aisles": 5,
     "boxes": 4,
     "tall_boxes": 4,
     "mixed": 4,
-    "gaps": 3,
+    "gaps": 4,
+    "ramps": 4,
+    "plazas": 3,
     "flat": 3,
-} | dict.fromkeys(("stairwells", "ramps", "overhangs", "rooms", "blocks", "fields", "meadows"), 2)
+} | dict.fromkeys(("stairwells", "overhangs", "rooms", "blocks", "fields", "meadows"), 2)
 # Trajectories take these in turn. Each family's walks are spread over the round.
 DEFAULT_MIX = tuple(
     name

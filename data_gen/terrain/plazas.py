@@ -17,12 +17,12 @@ _Ending = Callable[[np.random.Generator], list[np.ndarray]]
 
 
 def plaza(brief: Brief, rng: np.random.Generator) -> World:
-    return _between(brief, rng, (*(_cliff, _gap, _block) * 3, _block, _parapet, _prop))
+    return _between(brief, rng, (*(_cliff, _gap, _block, _riser) * 3, _block, _parapet, _prop))
 
 
 def cliffs(brief: Brief, rng: np.random.Generator) -> World:
     """Most ends have nothing below, which only silence shows. Some go on, so that no end is a sure cliff."""
-    return _between(brief, rng, (*[lambda _: []] * 4, _cliff, _cliff, _gap, lambda _: [_floor()]))
+    return _between(brief, rng, (*[lambda _: []] * 4, _cliff, _cliff, _gap, _riser, lambda _: [_floor()]))
 
 
 def tall_boxes(brief: Brief, rng: np.random.Generator) -> World:
@@ -42,8 +42,8 @@ def _between(brief: Brief, rng: np.random.Generator, endings: Sequence[_Ending])
     return props.scatter(world, brief, rng, props.CLUTTER, rng.uniform(0, 0.15) * chance(rng, 0.6))
 
 
-def _floor(start: float = 0.0, level: float = 0.0) -> np.ndarray:
-    return shapes.box((start, FLOOR_RADIUS), _ACROSS, (-DEPTH, level))
+def _floor(start: float = 0.0, level: float = 0.0, thickness: float | None = None) -> np.ndarray:
+    return shapes.box((start, FLOOR_RADIUS), _ACROSS, (level - thickness if thickness else -DEPTH, level))
 
 
 def _cliff(rng: np.random.Generator) -> list[np.ndarray]:
@@ -51,8 +51,15 @@ def _cliff(rng: np.random.Generator) -> list[np.ndarray]:
 
 
 def _gap(rng: np.random.Generator) -> list[np.ndarray]:
-    beyond = _floor(log_uniform(rng, 0.08, 0.8), rng.uniform(-0.15, 0.15) * chance(rng, 0.25))
+    """Before a thin deck it has no far wall to be seen by."""
+    thickness = log_uniform(rng, 0.03, 0.2) if chance(rng, 0.35) else None
+    beyond = _floor(log_uniform(rng, 0.08, 0.8), rng.uniform(-0.15, 0.15) * chance(rng, 0.25), thickness)
     return [beyond, *_cliff(rng)]
+
+
+def _riser(rng: np.random.Generator) -> list[np.ndarray]:
+    """With its foot out of view, it looks much like a gap's far wall."""
+    return [_floor(level=rng.uniform(0.06, 0.35))]
 
 
 def _block(rng: np.random.Generator) -> list[np.ndarray]:

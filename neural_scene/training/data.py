@@ -23,7 +23,7 @@ from neural_scene.base.config_files import suggestion
 from neural_scene.base.cores import cores
 from neural_scene.base.errors import InputError
 from neural_scene.base.paths import expanded
-from neural_scene.training.reuse import Reused
+from neural_scene.training.reuse import Reuse
 from neural_scene.training.rollouts import Rollouts
 from neural_scene.training.symmetry import SYMMETRIES, turned
 
@@ -33,6 +33,7 @@ _MOST_WORKERS = 12
 _INPUT_TYPES = {"bf16-mixed": torch.bfloat16, "16-mixed": torch.float16}
 _KEPT_WALKS, _WALK_USES = 128, 4
 _LOADED_TOGETHER = 8  # frames, where batches are made from reused ones; each needs a stream of its own
+_LOADED_AHEAD = 8  # by each process; they take turns, and some walks take far longer than others
 _STARTER = DatasetSettings(trajectories=200, steps=50)
 _log = logging.getLogger("lightning.pytorch")
 
@@ -51,8 +52,8 @@ class SceneData(lightning.LightningDataModule):
         workers: Loader processes for each device. By default none on a CPU with up to two cores.
         fresh_walks: Train on walks like the dataset's, simulated as they are needed, and only validate on
             the dataset. A long run then needs no disk and never runs out of worlds.
-        uses: Times that each frame is trained on, turned or mirrored. Over 1, thousands of frames wait
-            on the device, and the networks must have no feedback.
+        uses: Times that a frame is trained on, on average, turned or mirrored. Over 1, thousands of frames
+            are kept on the device, and the networks must have no feedback.
     """
 
     def __init__(
@@ -70,7 +71,7 @@ class SceneData(lightning.LightningDataModule):
     ) -> None:
         super().__init__()
         checked_number(batch_size, "data.batch_size", 1, 1024)
-        checked_number(streams, "data.streams", batch_size, 4096)
+        checked_number(streams, "data.streams", batch_size if uses == 1 else 1, 4096)
         checked_number(longest_rollout, "data.longest_rollout", 1, 1e6)
         checked_number(workers or 0, "data.workers", 0, 256)
         checked_number(uses, "data.uses", 1, 64)
@@ -138,14 +139,13 @@ class SceneData(lightning.LightningDataModule):
             # Mixed precision would round them anyway, once for each layer that reads them.
             dtype=_INPUT_TYPES.get(trainer.precision, torch.float32),
         )
-        loader = torch.utils.data.DataLoader(
-            rollouts, batch_size=None, num_workers=max(workers, 0), pin_memory=on_gpu
-        )
+        loader = functools.partial(torch.utils.data.DataLoader, rollouts, None, num_workers=max(workers, 0))
         if self.uses == 1:
-            return loader
+            return loader(pin_memory=on_gpu)
+        reuse = Reuse.on(trainer.strategy.root_device, self.uses, self.batch_size)
+        packed = loader(collate_fn=reuse.pack, prefetch_factor=_LOADED_AHEAD if workers > 0 else None)
         rng = np.random.default_rng(seed).spawn(1)[0]
-        batches = Reused(loader, self.uses, self.batch_size, trainer.strategy.root_device, rng)
-        return (turned(batch, int(rng.integers(SYMMETRIES))) for batch in batches)
+        return (turned(batch, int(rng.integers(SYMMETRIES))) for batch in reuse.batches(packed, rng))
 
 
 def split(families: list[str], held_out: list[str]) -> tuple[list[int], dict[str, list[int]]]:

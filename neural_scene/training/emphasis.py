@@ -16,7 +16,7 @@ _TRUSTED_SILENCE = 0.6  # A sensor that drops more than one return in 16 never r
 _RIM = 0.5  # metres that a ray may run past an edge before it is a voxel below it
 _LEAST_DROP = 0.25  # metres across; stray silence pierces less, and can be told from a drop
 _DOUBTED, _TABLE_HIGH = 3.0, 1.6  # Both are rare, and easily got wrong by a whole storey.
-_TABLE_HEIGHTS = (0.0, 0.6)  # metres above the base
+_TABLE_HEIGHTS = (-0.15, 0.6)  # metres above the base; just below it, a seat is ground
 _LEAST_SUPPORT = 0.2
 
 

@@ -7,10 +7,9 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from neural_scene.batching.device.decoding import in_heading_frames, surfaces_of
 from neural_scene.grids import outputs
-from neural_scene.grids.lattice import COARSE_VOXEL, GRID
-from neural_scene.inference.decoding import decode_voxels
-from neural_scene.inference.summary import in_heading_frame
+from neural_scene.grids.lattice import GRID
 
 _WEIGHTS = {
     "occupancy": 12.0,
@@ -55,14 +54,11 @@ def losses(predictions: Tensor, targets: dict[str, Tensor], voxel: float) -> dic
 
 def latent_loss(autoencoder: Any, predictions: Tensor, bases: Tensor, rng: np.random.Generator) -> Tensor:
     """Of reconstructing the coarse predictions at random headings. `bases` are from the grids' corners."""
-    corner, views = np.zeros(3), []
-    for grid, base in zip(predictions.float().cpu().numpy(), bases.cpu().numpy(), strict=True):
-        occupancies, centroids = decode_voxels(grid, corner, COARSE_VOXEL)
-        views += [
-            in_heading_frame(occupancies, centroids, corner, base, yaw)
-            for yaw in rng.uniform(0, 2 * np.pi, _HEADINGS)
-        ]
-    occupancy = torch.from_numpy(np.stack(views)).to(predictions.device)
+    poses = torch.eye(4, device=bases.device).repeat(_HEADINGS * len(bases), 1, 1)
+    yaw = poses.new_tensor(rng.uniform(0, 2 * np.pi, len(poses)))
+    poses[:, 0, 0], poses[:, 1, 0], poses[:, :3, 3] = yaw.cos(), yaw.sin(), bases.repeat(_HEADINGS, 1)
+    surfaces = surfaces_of(predictions.float()).repeat(_HEADINGS, 1, 1, 1, 1)
+    occupancy = in_heading_frames(surfaces, poses.new_zeros(3), poses)
     logits = autoencoder.decode(autoencoder.encode(occupancy))
     return _WEIGHTS["occupancy"] * functional.binary_cross_entropy_with_logits(logits.float(), occupancy)
 

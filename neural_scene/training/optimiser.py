@@ -1,8 +1,9 @@
 """Muon for the hidden layers and Adam for the rest. It needs far fewer frames than Adam alone."""
 
+import collections
 import functools
 from collections.abc import Callable
-from typing import Any
+from typing import Any, cast
 
 import torch
 from torch import Tensor, nn
@@ -30,39 +31,46 @@ class Muon(torch.optim.AdamW):
             super().step()
         finally:
             self.param_groups.append(group)
-        with torch.no_grad():
-            for weight in group["params"]:
-                if weight.grad is not None:
-                    self._step_hidden(weight, weight.grad, group)
+        # Layers of one shape go together, since a GPU's time goes into starting operations.
+        alike = collections.defaultdict(list)
+        for weight in group["params"]:
+            if weight.grad is not None:
+                alike[weight.shape].append(weight)
+        for weights in alike.values():
+            self._step_hidden(weights, group)
         return loss
 
-    def _step_hidden(self, weight: Tensor, gradient: Tensor, group: dict[str, Any]) -> None:
-        state = self.state[weight]
+    @torch.no_grad()
+    def _step_hidden(self, weights: list[Tensor], group: dict[str, Any]) -> None:
+        directions = _orthogonalised(torch.stack([self._ahead(weight) for weight in weights]).flatten(2))
+        adam_size = 0.2 * max(directions.shape[1:]) ** 0.5  # so that one learning rate serves both
+        for weight, direction in zip(weights, directions, strict=True):
+            weight.mul_(1 - group["lr"] * group["weight_decay"])
+            weight.add_(direction.reshape(weight.shape), alpha=-group["lr"] * adam_size)
+
+    def _ahead(self, weight: Tensor) -> Tensor:
+        """Nesterov's momentum."""
+        state, gradient = self.state[weight], cast(Tensor, weight.grad)
         if not state:
             state.update(momentum=torch.zeros_like(weight), step=torch.zeros(()))
-        momentum = state["momentum"].lerp_(gradient, 1 - _MOMENTUM)
-        ahead = gradient.lerp(momentum, _MOMENTUM).reshape(len(weight), -1)
-        direction = _orthogonalised(ahead)
-        adam_size = 0.2 * max(direction.shape) ** 0.5  # so that one learning rate serves both
-        weight.mul_(1 - group["lr"] * group["weight_decay"])
-        weight.add_(direction.reshape(weight.shape), alpha=-group["lr"] * adam_size)
+        return gradient.lerp(state["momentum"].lerp_(gradient, 1 - _MOMENTUM), _MOMENTUM)
 
 
 def _is_head(name: str) -> bool:
     return ".head." in name and ".up." not in name
 
 
-def _orthogonalised(matrix: Tensor) -> Tensor:
-    """Newton and Schulz's iteration, on the small Gram matrix alone. That needs all of float32's digits."""
-    if matrix.shape[0] > matrix.shape[1]:
-        return _orthogonalised(matrix.T).T
+def _orthogonalised(matrices: Tensor) -> Tensor:
+    """Newton and Schulz's iteration, on the small Gram matrices alone. That needs all of float32's digits."""
+    if matrices.shape[1] > matrices.shape[2]:
+        return _orthogonalised(matrices.mT).mT
     a, b, c = _NEWTON_SCHULZ
-    matrix = matrix / (matrix.norm() + 1e-12)
-    gram = matrix @ matrix.T
+    matrices = matrices / (matrices.norm(dim=(1, 2), keepdim=True) + 1e-12)
+    gram = matrices @ matrices.mT
     factors: list[Tensor] = []
     for _ in range(5):
         if factors:
             gram = factors[-1] @ gram @ factors[-1]
-        factors.append(torch.addmm(gram, gram, gram, beta=b, alpha=c))
-        factors[-1].diagonal().add_(a)
-    return functools.reduce(torch.matmul, reversed(factors)) @ matrix
+        factors.append(torch.baddbmm(gram, gram, gram, beta=b, alpha=c))
+        factors[-1].diagonal(0, 1, 2).add_(a)
+    return functools.reduce(torch.matmul, reversed(factors)) @ matrices

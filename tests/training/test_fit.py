@@ -244,9 +244,9 @@ def test_accumulated_gradients_validate_once_a_step(quick, tmp_path):
 
 
 def test_a_run_that_diverges_keeps_its_last_sound_weights(quick, tmp_path, monkeypatch, capsys):
-    def ruin(self, weight, gradient, group):
+    def ruin(self, weights, group):
         if (tmp_path / "runs" / "version_0" / "last.ckpt").exists():
-            weight.fill_(torch.nan)
+            weights[0].data.fill_(torch.nan)
 
     monkeypatch.setattr(Muon, "_step_hidden", ruin)
     assert main(["fit", "-c", "configs/coarse.yaml", *quick, *SMALL, "--save_every", "1"]) == 1
