@@ -1,6 +1,6 @@
 """The kinds of course. Each is a function of a difficulty, where 1 is the parkour paper's full size.
 
-The robot starts at x = y = 0. The skills' courses run along x.
+The robot starts at x = y = 0. The skills' own courses run along x.
 """
 
 import itertools
@@ -128,6 +128,11 @@ Kind = Literal[
     "scenario_c",
     "box_or_steps",
     "under_or_over",
+    "leg_walk",
+    "leg_climb_up",
+    "leg_climb_down",
+    "leg_jump",
+    "leg_crouch",
 ]
 KINDS: dict[Kind, Callable[[float, np.random.Generator], Course]] = {
     "flat": flat,
@@ -146,4 +151,9 @@ KINDS: dict[Kind, Callable[[float, np.random.Generator], Course]] = {
     "scenario_c": scenarios.straight_line,
     "box_or_steps": scenarios.box_or_steps,
     "under_or_over": scenarios.under_or_over,
+    "leg_walk": partial(scenarios.leg, skill="walk"),
+    "leg_climb_up": partial(scenarios.leg, skill="climb_up"),
+    "leg_climb_down": partial(scenarios.leg, skill="climb_down"),
+    "leg_jump": partial(scenarios.leg, skill="jump"),
+    "leg_crouch": partial(scenarios.leg, skill="crouch"),
 }

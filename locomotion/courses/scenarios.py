@@ -5,14 +5,16 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from locomotion.courses.boxes import MAX_BOXES, Box, block
-from locomotion.courses.course import BOX_HEIGHT, FLOOR, GAP, Course, Waypoint, beside, opening
+from locomotion.courses.boxes import MAX_BOXES, Box, block, ground_and_ceiling, padded
+from locomotion.courses.course import BOX_HEIGHT, FLOOR, GAP, SKILLS, Course, Waypoint, beside, opening
 
 _SIDE = 2.2  # of a platform
 _RISE, _TREAD, _MOST_STEPS = 0.17, 0.33, 8
 _HIGHEST_CLIMB, _LOWEST_CROUCH = 0.9, 0.38  # beyond which a behaviour's route takes the other way
 _STRAYS = 3
 _AHEAD, _LEFT = np.array([1.0, 0.0]), np.array([0.0, 1.0])
+_HANDOVER = 0.4  # metres along each axis from a waypoint, within which a leg begins
+_STANCE = 0.65 * np.exp(1j * np.linspace(0, 2 * np.pi, 32))[None]  # a circle around a standing robot's feet
 
 
 def arrangement(difficulty: float, rng: np.random.Generator) -> Course:
@@ -55,6 +57,26 @@ def box_or_steps(difficulty: float, rng: np.random.Generator) -> Course:
 def under_or_over(difficulty: float, rng: np.random.Generator) -> Course:
     """A table across the way."""
     return _line(["crouch"], [_AHEAD], 0.0, difficulty, opening(difficulty), rng)
+
+
+def leg(difficulty: float, rng: np.random.Generator, *, skill: str) -> Course:
+    """From near one waypoint of a scenario to the next, which this skill reaches.
+
+    A skill that knows only its own obstacle falls where it also sees a cliff, or the next obstacle.
+    """
+    scenarios = [arrangement] if skill == "walk" else [arrangement, winding_line, winding_line, straight_line]
+    if skill == "crouch":  # The routes lead over any lower table.
+        difficulty = min(difficulty, 1.0)
+    while True:
+        course = scenarios[rng.integers(len(scenarios))](difficulty, rng)
+        if not (legs := [n for n, point in enumerate(course.route) if point.skill == skill]):
+            continue
+        before, goal = (Waypoint(0, 0), *course.route)[(n := rng.choice(legs)) : n + 2]
+        x, y = (before[:2] + rng.uniform(-_HANDOVER, _HANDOVER, 2)).tolist()
+        boxes: list[Box] = [((at[0] - x, at[1] - y, at[2]), half, turn) for at, half, turn in course.boxes]
+        ground = ground_and_ceiling(padded(boxes)[None], _STANCE.real, _STANCE.imag, np.array([np.inf]))[0]
+        if np.ptp(ground) < 1e-3:
+            return Course(boxes, float(ground.max()), (goal.x - x, goal.y - y), course.lowest, SKILLS[skill])
 
 
 def _line(

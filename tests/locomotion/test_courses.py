@@ -48,3 +48,13 @@ def test_under_a_slab_the_ground_is_the_floor_and_inside_a_box_its_top():
     ground, ceiling = along("passage", z=0.3)
     assert np.abs(ground).max() < 1e-4 and ceiling.min() == pytest.approx(0.48) and ceiling[0] == np.inf
     assert along("box_up", z=0.5)[0].max() == pytest.approx(0.8)
+
+
+@pytest.mark.parametrize(("skill", "rise"), [("climb_up", 1), ("climb_down", -1), ("jump", 0), ("crouch", 0)])
+def test_a_leg_crosses_its_skills_obstacle_and_often_begins_above_the_floor(skill, rise):
+    rng = np.random.default_rng(0)
+    legs = [KINDS[f"leg_{skill}"](0.8, rng) for _ in range(40)]
+    for leg in legs:
+        assert np.sign(round(profile(leg, *leg.target)[0, 0] - leg.start_height, 2)) == rise
+        assert 1.4 < np.hypot(*leg.target) < 4
+    assert sum(leg.start_height > 0.5 for leg in legs) > 10
