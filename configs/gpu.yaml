@@ -3,8 +3,8 @@ model:
   learning_rate: 0.003
 data:
   fresh_walks: true
-  uses: 14
-  batch_size: 128
+  uses: 11
+  batch_size: 256
   streams: 120
   workers: 15
 save_every: 500

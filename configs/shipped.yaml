@@ -11,7 +11,7 @@ model:
 data:
   folder: datasets/validation  # generated if it is missing
   starter: {trajectories: 64, steps: 50, seed: 7, moving_share: 0.3}
-  corruptions: {square_share: 0.15}
+  corruptions: {square_share: 0.15, blobs_share: 0.6}
   fresh_walks: true
   uses: 4  # Making a frame costs half as much as training on it, and far more on a GPU.
   batch_size: 8

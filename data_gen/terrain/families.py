@@ -238,6 +238,7 @@ _WALKS = {
     "gaps": 4,
     "ramps": 4,
     "plazas": 3,
+    "offices": 3,
     "flat": 3,
 } | dict.fromkeys(("stairwells", "overhangs", "rooms", "blocks", "fields", "meadows"), 2)
 # Trajectories take these in turn. Each family's walks are spread over the round.

@@ -143,7 +143,9 @@ class SceneData(lightning.LightningDataModule):
         if self.uses == 1:
             return loader(pin_memory=on_gpu)
         reuse = Reuse.on(trainer.strategy.root_device, self.uses, self.batch_size)
-        packed = loader(collate_fn=reuse.pack, prefetch_factor=_LOADED_AHEAD if workers > 0 else None)
+        packed = loader(
+            collate_fn=cast(Any, reuse.pack), prefetch_factor=_LOADED_AHEAD if workers > 0 else None
+        )
         rng = np.random.default_rng(seed).spawn(1)[0]
         return (turned(batch, int(rng.integers(SYMMETRIES))) for batch in reuse.batches(packed, rng))
 

@@ -15,7 +15,7 @@ import torch
 from neural_scene.training.packing import Compressed, Packing, Sparse, from_rows, to_rows
 
 _HOST_BYTES = 2_500_000_000
-_GPU_SHARE = 0.62  # of its free memory; the rest is for the step
+_GPU_SHARE = 0.68  # of its free memory; the rest is for the step
 _ENOUGH = 0.25  # the share of the memory at which frames have their full rate of use
 
 

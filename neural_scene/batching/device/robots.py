@@ -31,6 +31,9 @@ class DeviceRobots:
         self, count: int, weights: Weights, settings: Settings, device: torch.device, size: int
     ) -> None:
         networks = networks_of(weights).eval().requires_grad_(False).to(device, torch.float32)
+        if device.type == "cuda" and settings.backend == "auto":
+            for network in filter(None, (networks.coarse, networks.refiner)):
+                network.half()
         self._size, self._parts = (
             size,
             [slice(first, min(first + size, count)) for first in range(0, count, size)],
@@ -127,7 +130,8 @@ class Group:
         return coarse, fine
 
     def _predict(self, *inputs: Tensor) -> tuple[Tensor, Tensor | None, Tensor]:
-        coarse, fine = self._networks(*inputs)
+        coarse, fine = self._networks(*(grid.to(self._networks.coarse.stem.weight.dtype) for grid in inputs))
+        coarse, fine = coarse.float(), None if fine is None else fine.float()
         feedback, architecture = feedback_from(coarse), self._networks.architecture
         for predictions, given in zip((coarse, fine), inputs, strict=True):
             if architecture.evidence and not architecture.priors and predictions is not None:

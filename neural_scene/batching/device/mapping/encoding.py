@@ -37,13 +37,15 @@ def encode(evidence: Evidence, paths: Tensor, footfalls: Tensor, guessed: Tensor
     coarse[..., features.PASSES] = (_pooled(passes.clamp(max=4), torch.add) / 32).sqrt()
     coarse[..., features.PASS_DEPTH] = _pooled(depth, torch.maximum) / 510
     coarse[..., features.SILENCE] = _pooled(silence, torch.maximum) / 255
+    coarse, fine = coarse.contiguous(), fine.contiguous()
     _add_surfaces(coarse, fine, evidence, weight.nonzero())
     return coarse, fine
 
 
 def _blank(channels: int, bases: Tensor, guessed: Tensor, priors: Tensor, inset: int, size: int) -> Tensor:
     """A grid with all that does not come from its own voxels. `inset` and `size` are in fine voxels."""
-    out = priors.new_zeros(len(bases), GRID, GRID, GRID, channels)
+    # A channel at a time is written many times faster where it lies in one piece.
+    out = priors.new_zeros(len(bases), channels, GRID, GRID, GRID).movedim(1, 4)
     z, (bx, by, bz) = (
         inset + (counting(GRID, bases).float() + 0.5) * size,
         bases.float().T[..., None, None, None],

@@ -53,7 +53,8 @@ def _tops(evidence: Evidence, is_measured: Tensor, levels: Tensor) -> Tensor:
     )
     index = columns + layers.clamp(max=WINDOW_HEIGHT - 1)
     weights = evidence.weight[index].float()
-    weights *= (weights > 0).cumprod(3)
+    for layer in range(single._THICKEST):  # On a GPU, `cumprod` over so few takes far longer.
+        weights[..., layer + 1] *= weights[..., layer] > 0
     tops = (weights * (layers + evidence.centroids(index)[..., 2])).sum(3) / weights.sum(3)
     return torch.where(is_found & (weights[..., -1] == 0), tops, -1)
 
