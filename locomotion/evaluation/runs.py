@@ -33,8 +33,9 @@ def tested(task: Task) -> Task:
 
 def tested_kinds(task: Task) -> list[Kind]:
     """Flat ground and the scenarios' legs are only there to help training, unless there is nothing else."""
-    kinds = [kind for kind, weight in task.courses.items() if weight and kind != "flat"]
-    return [kind for kind in kinds if not kind.startswith("leg_")] or kinds or ["flat"]
+    kinds: list[Kind] = [kind for kind, weight in task.courses.items() if weight and kind != "flat"]
+    kinds = [kind for kind in kinds if not kind.startswith("leg_")] or kinds
+    return kinds or ["flat"]
 
 
 def stage(
