@@ -1,5 +1,6 @@
 # The ERFI paper's perceptive, velocity-commanded walker. For the others, set task.erfi.variant and seed.
-steps: 30_000_000
+# From here on, success in the paper's test no longer grows.
+steps: 16_000_000
 learning: {hidden: [192, 128], discount: 0.97, gae_lambda: 0.92, entropy: 0.005, first_std: 0.5}
 task:
   senses: {command: velocity, scan: [17, 11]}
