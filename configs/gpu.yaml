@@ -3,7 +3,7 @@ model:
   learning_rate: 0.003
 data:
   fresh_walks: true
-  uses: 11
+  uses: 11  # With 15, the loss on other worlds rose.
   batch_size: 256
   streams: 120
   workers: 15
@@ -12,5 +12,5 @@ validation_trajectories: 0
 trainer:
   accelerator: gpu
   benchmark: true
-  max_time: "00:00:09:00"  # with starting and saving, a stage stays under ten minutes
+  max_time: "00:00:08:00"  # with starting and saving, a stage stays under ten minutes
   log_every_n_steps: 50

@@ -2,11 +2,11 @@
 output: runs/shipped
 model:
   stage: refiner
-  start_from: [runs/shipped, checkpoints/training/perception, shipped]
+  start_from: [runs/shipped, shipped]
   architecture: {feedback: false}
   grow: true
   normalise: true
-  total_frames: 1200000
+  total_frames: 3300000
   learning_rate: 0.0015
 data:
   folder: datasets/validation  # generated if it is missing

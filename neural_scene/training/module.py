@@ -200,7 +200,9 @@ def _first_available(sources: list[str]) -> Networks:
         is_checkpoint = any((folder / name).exists() for name in ("checkpoint", "coarse.safetensors"))
         if source == "shipped" or is_checkpoint:
             _log.info("Starting from %s", "the shipped weights" if source == "shipped" else folder)
-            return load_checkpoint(None if source == "shipped" else folder)
+            networks = load_checkpoint(None if source == "shipped" else folder)
+            networks.frames *= source != "shipped"  # Their schedule is over, so a new one begins.
+            return networks
     raise InputError(
         f"model.start_from: no checkpoint in {', '.join(sources)}; give its folder, or 'shipped'"
     )
