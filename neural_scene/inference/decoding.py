@@ -50,7 +50,7 @@ class Decoded(NamedTuple):
     centroids: np.ndarray  # (32, 32, 32, 3) float64
     states: np.ndarray  # (32, 32, 32) uint8: what distances and free space need of the networks' buffers
     layers: np.ndarray  # (4, 64, 64) float32, in metres above the grid's bottom
-    shares: np.ndarray  # (64, 64, 32) uint8, as `Ground.chances`
+    shares: np.ndarray  # (32, 32, 32, 2, 2) uint8, as `Ground.chances`
 
 
 def decode(
@@ -61,7 +61,7 @@ def decode(
     The elevation is a quantile of each column's distribution and never its mean, which would lie in
     mid-air between a floor and a pit.
     """
-    layers, shares = np.empty((4, COLUMNS, COLUMNS), np.float32), np.empty((COLUMNS, COLUMNS, GRID), np.uint8)
+    layers, shares = np.empty((4, COLUMNS, COLUMNS), np.float32), np.empty((*_CUBE, 2, 2), np.uint8)
     out = Decoded(
         np.empty(_CUBE, np.float32), np.empty((*_CUBE, 3)), np.empty(_CUBE, np.uint8), layers, shares
     )
@@ -115,13 +115,12 @@ def _fill(
             for n in range(_SLAB):
                 if cautious[n] < chosen[n] - 1:  # The next voxel down is the same surface.
                     chosen[n] = cautious[n]
-        spreads, levels = _spreads(chances, heights, chosen), _levels(chances)
+        spreads = _spreads(chances, heights, chosen)
+        _fill_shares(shares[i].reshape(GRID, _SLAB), chances)
         for j in range(GRID):
             ceiling = _ceiling(predictions, i, j) * voxel
             for part in range(4):
                 n, x, y = 4 * j + part, 2 * i + (part >> 1), 2 * j + (part & 1)
-                for layer in range(GRID):
-                    shares[x, y, layer] = levels[layer, n]
                 k = chosen[n]
                 height, log_scale = heights[k, n], min(predictions[i, j, k, GROUND_LOG_SCALE], _ONE)
                 layers[ELEVATION, x, y] = min(max(height, 0.0), GRID) * voxel
@@ -183,12 +182,10 @@ def _spreads(chances: np.ndarray, heights: np.ndarray, chosen: np.ndarray) -> np
 
 
 @compiled
-def _levels(chances: np.ndarray) -> np.ndarray:
-    levels = np.empty((GRID, _STRIDE), np.uint8)
+def _fill_shares(shares: np.ndarray, chances: np.ndarray) -> None:
     for k in range(GRID):
         for n in range(_SLAB):
-            levels[k, n] = np.uint8(chances[k, n] * _float(255) + _HALF)
-    return levels
+            shares[k, n] = np.uint8(chances[k, n] * _float(255) + _HALF)
 
 
 @inlined

@@ -28,15 +28,11 @@ def guess_ground(out: np.ndarray, evidence: Evidence, level: float, footfalls: n
 
     `level` is the base's height, and `footfalls` are (F, 3).
     """
-    tops = np.empty((COLUMNS, COLUMNS), np.float32)
+    tops = np.full((COLUMNS + 2 * _AROUND, COLUMNS + 2 * _AROUND), -1, np.float32)
     for i in range(COLUMNS):
         for j in range(COLUMNS):
-            tops[i, j] = _top(evidence, i + COARSE_INSET, j + COARSE_INSET, int(level))
-    out[:] = 0
-    for i in range(COLUMNS):
-        for j in range(COLUMNS):
-            if tops[i, j] >= 0:
-                out[0, i, j], out[1, i, j] = _agreed_height(tops, i, j)
+            tops[i + _AROUND, j + _AROUND] = _top(evidence, i + COARSE_INSET, j + COARSE_INSET, int(level))
+    _agree(out, tops)
     for n in range(len(footfalls)):
         x, y = footfalls[n, 0] - COARSE_INSET, footfalls[n, 1] - COARSE_INSET
         if 0 <= x < COLUMNS and 0 <= y < COLUMNS and 0 <= footfalls[n, 2] < WINDOW_HEIGHT:
@@ -76,14 +72,22 @@ def _top(evidence: Evidence, x: int, y: int, level: int) -> float:
     return -1.0
 
 
-@inlined
-def _agreed_height(tops: np.ndarray, i: int, j: int) -> tuple[float, float]:
-    total, count = 0.0, 0
-    for u in range(max(i - _AROUND, 0), min(i + _AROUND + 1, COLUMNS)):
-        for v in range(max(j - _AROUND, 0), min(j + _AROUND + 1, COLUMNS)):
-            agrees = abs(tops[u, v] - tops[i, j]) < _LEVEL
-            total, count = total + agrees * tops[u, v], count + agrees
-    return 1.0 if count >= _LEAST_AGREEING else 0.0, total / count
+@compiled
+def _agree(out: np.ndarray, tops: np.ndarray) -> None:
+    """Each column's support, and the mean of the `tops` around it that are level with its own."""
+    out[:] = 0
+    for i in range(COLUMNS):
+        counts, totals, own = out[0, i], out[1, i], tops[i + _AROUND, _AROUND:]
+        for u in range(2 * _AROUND + 1):
+            for v in range(2 * _AROUND + 1):
+                around = tops[i + u, v:]
+                for j in range(COLUMNS):  # Innermost, so that the compiler gives each column a lane.
+                    agrees = np.float32(abs(around[j] - own[j]) < np.float32(_LEVEL))
+                    counts[j] += agrees
+                    totals[j] += agrees * (around[j] - own[j])
+        for j in range(COLUMNS):
+            totals[j] = own[j] + totals[j] / counts[j] if own[j] >= 0 else 0
+            counts[j] = (own[j] >= 0) & (counts[j] >= _LEAST_AGREEING)
 
 
 @compiled

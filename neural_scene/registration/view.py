@@ -6,9 +6,11 @@ from typing import NamedTuple
 import numpy as np
 
 from neural_scene.base.compiled import compiled
+from neural_scene.base.memory import prefetch
 from neural_scene.mapping.cloud import Cloud, in_body, in_leg_reach, is_return, origin_of, point_of, sensor_of
 
 _POINTS, _MOST_LOOKS = 2500, 60_000
+_AHEAD = 16  # looks by which memory is asked for early
 REACH = 3.0  # metres from the base
 
 
@@ -39,7 +41,9 @@ def _sample(cloud: Cloud, body_boxes: np.ndarray) -> np.ndarray:
     while math.gcd(stride, total) > 1:
         stride += 1
     for look in range(min(total, _MOST_LOOKS)):
-        i = look * stride % total
+        i, ahead = look * stride % total, (look + _AHEAD) * stride % total
+        prefetch(cloud.points, 3 * ahead)
+        prefetch(cloud.origins, 3 * ahead)
         (x, y, z), (ox, oy, oz) = point_of(cloud, i), origin_of(cloud, i)
         is_usable = is_return(x, y, z, x - ox, y - oy, z - oz) and x * x + y * y + z * z < REACH**2
         if is_usable and not in_body(body_boxes, x, y, z):

@@ -132,5 +132,5 @@ def _fill_shares_below(
         if 0 <= u < COLUMNS and 0 <= v < COLUMNS and layer > lowest:
             i, j, below = np.uint32(u), np.uint32(v), 0
             for k in range(math.ceil(min(layer - 0.5, GRID))):
-                below += chances[i, j, k]
+                below += chances[i >> 1, k, j >> 1, i & 1, j & 1]
             found[n] = min(below, 255) / 255

@@ -20,7 +20,8 @@ STEEPEST_SLOPE = 1.2  # rise over a column's width; anything steeper is a step
 class Ground:
     """Both grids' (4, 64, 64) layers, with heights in metres above `corner`, the coarse grid's lowest.
 
-    `chances` are each grid's (64, 64, 32) chances, of 255, that a column's ground is in each of its voxels.
+    `chances` are each grid's, of 255, that a column's ground is in a voxel. They are (32, 32, 32, 2, 2), in
+    the order of decoding: the voxel's x, z and y, and the column's x and y within it.
     """
 
     coarse: np.ndarray
@@ -32,26 +33,31 @@ class Ground:
     def nested(cls, outer: Decoded, inner: Decoded | None, corner: np.ndarray) -> "Ground":
         """Join the coarse and the fine layers, each measured from its own grid's bottom. The coarse ones
         stand in beyond the fine grid's height range."""
-        coarse, fine = outer[0], None if inner is None else inner[0]
-        middle = slice(COLUMNS // 4, 3 * COLUMNS // 4)
-        joined = coarse[:, middle, middle].repeat(2, 1).repeat(2, 2)
-        if fine is not None:
-            in_range = (fine[ELEVATION] > FINE_VOXEL) & (fine[ELEVATION] < (GRID - 1) * FINE_VOXEL)
-            too_high = (fine[ELEVATION] >= (GRID - 1) * FINE_VOXEL) | in_range
-            fine = fine + np.array([_INSET, 0, 0, _INSET], np.float32)[:, None, None]
-            # Where the refiner sees no ground in range, the coarse network may not put one there.
-            agrees = (joined[ELEVATION] > fine[ELEVATION]) == too_high
-            coarse_ceiling = np.where(
-                joined[CEILING] > _INSET + (GRID - 1) * FINE_VOXEL, joined[CEILING], np.inf
-            )
-            joined = np.where(in_range | ~agrees, fine, joined)
-            ceiling = np.minimum(fine[CEILING], coarse_ceiling)
-            joined[CEILING] = np.where(ceiling > joined[ELEVATION], ceiling, np.inf)
+        coarse, middle = outer[0], slice(COLUMNS // 4, 3 * COLUMNS // 4)
+        joined = coarse[:, middle, middle].repeat(2, 2).repeat(2, 1)
+        if inner is not None:
+            _refine(joined, inner[0])
         return cls(coarse, joined, corner, tuple(each[1] for each in (outer, inner) if each is not None))
 
     def sample(self, xy: np.ndarray) -> np.ndarray:
         """The (4, K) layers at (K, 2) float64 points of the odometry frame; NaN outside the map."""
         return _sample(self.coarse, self.fine, self.corner, xy)
+
+
+@compiled
+def _refine(joined: np.ndarray, fine: np.ndarray) -> None:
+    """Replace the coarse network's layers over the fine columns, in place."""
+    inset, top = np.float32(_INSET), (GRID - 1) * FINE_VOXEL
+    for i in range(COLUMNS):
+        for j in range(COLUMNS):
+            height, ceiling = fine[ELEVATION, i, j], joined[CEILING, i, j]
+            # Where the refiner sees no ground in range, the coarse network may not put one there.
+            agrees = (joined[ELEVATION, i, j] > height + inset) == (height > FINE_VOXEL)
+            if FINE_VOXEL < height < top or not agrees:
+                joined[ELEVATION, i, j] = height + inset
+                joined[VARIANCE, i, j], joined[OBSERVED, i, j] = fine[VARIANCE, i, j], fine[OBSERVED, i, j]
+            ceiling = min(fine[CEILING, i, j] + inset, ceiling if ceiling > _INSET + top else np.inf)
+            joined[CEILING, i, j] = ceiling if ceiling > joined[ELEVATION, i, j] else np.inf
 
 
 @compiled

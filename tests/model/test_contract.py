@@ -126,7 +126,7 @@ def test_slopes_are_interpolated_and_steps_are_not():
     centres = (np.arange(64) + 0.5) / 16
     layers[0] = (0.5 * centres + 0.2 * (centres > 0.5))[:, None]
     x = np.array([0.2, 0.31, 0.49, 0.51])
-    heights = Ground.nested((layers, np.zeros((64, 64, 32), np.uint8)), None, np.zeros(3)).sample(
+    heights = Ground.nested((layers, np.zeros((32, 32, 32, 2, 2), np.uint8)), None, np.zeros(3)).sample(
         np.column_stack([x, x])
     )[0]
     np.testing.assert_allclose(heights, [0.1, 0.155, 0.5 * 7.5 / 16, 0.2 + 0.5 * 8.5 / 16], atol=1e-6)
