@@ -36,7 +36,8 @@ _CUBE, _AHEAD = (GRID, GRID, GRID), 48  # voxels by which memory is asked for ea
 _SLAB = 2 * COLUMNS  # columns of ground; 4 j + part is that part of the voxels at y = j
 _STRIDE = _SLAB + 16  # A power of two would make a column's voxels compete for the same cache lines.
 _NEGLIGIBLE = _float(8)  # a logit this far below another
-_OBSERVED_WITHIN = 0.06  # metres between the ground and a measured centroid
+_OBSERVED_WITHIN = 0.06  # metres of height between the ground and a measured centroid
+_OBSERVED_BESIDE = 0.105  # from a column's centre, so that none of an observed one is 15 cm past a lip
 _SURE = 0.8  # A lip of a narrow gap is measured too, but the ground there is in doubt.
 _TAIL, _INSIDE = _float(0.02), _float(0.499)
 _LEAST_HEADROOM = 0.05
@@ -87,6 +88,7 @@ def _fill(
 ) -> None:
     occupancy, centroids, states, layers, shares = out
     chances, heights = np.empty((GRID, _STRIDE), np.float32), np.empty((GRID, _STRIDE), np.float32)
+    is_measured, tails = np.empty(_SLAB, np.bool_), np.empty(_SLAB, np.float32)
     for i in range(GRID):
         for j in range(GRID):
             for k in range(GRID):
@@ -115,7 +117,11 @@ def _fill(
             for n in range(_SLAB):
                 if cautious[n] < chosen[n] - 1:  # The next voxel down is the same surface.
                     chosen[n] = cautious[n]
-        spreads = _spreads(chances, heights, chosen)
+        for n in range(_SLAB):
+            j, k = n // 4, chosen[n]
+            is_measured[n] = _is_measured(inputs, (i, j, k), n % 4, heights[k, n], voxel)
+            tails[n] = _TAIL * (_ONE if is_measured[n] else min(inputs[i, j, k, GUESS], _ONE) ** 4)
+        spreads = _spreads(chances, heights, chosen, tails)
         _fill_shares(shares[i].reshape(GRID, _SLAB), chances)
         for j in range(GRID):
             ceiling = _ceiling(predictions, i, j) * voxel
@@ -128,8 +134,7 @@ def _fill(
                 near = (
                     chances[k, n] + (k > 0) * chances[k - 1, n] + (k < GRID - 1) * chances[(k + 1) % GRID, n]
                 )
-                is_measured = _is_measured(inputs, i, j, k, height, _OBSERVED_WITHIN / voxel)
-                layers[OBSERVED, x, y] = (near > _SURE) & is_measured
+                layers[OBSERVED, x, y] = (near > _SURE) & is_measured[n]
                 above = ceiling > layers[ELEVATION, x, y] + _LEAST_HEADROOM
                 layers[CEILING_HEIGHT, x, y] = ceiling if above else np.inf
 
@@ -162,9 +167,12 @@ def _quantiles(chances: np.ndarray, wanted: float) -> np.ndarray:
 
 
 @compiled
-def _spreads(chances: np.ndarray, heights: np.ndarray, chosen: np.ndarray) -> np.ndarray:
-    """The variances about the chosen voxels' heights, without the tails: one chance in a hundred of a pit 2 m
-    deep would give an exact floor 20 cm of deviation. `drop_chance` has that chance."""
+def _spreads(chances: np.ndarray, heights: np.ndarray, chosen: np.ndarray, tails: np.ndarray) -> np.ndarray:
+    """The variances about the chosen voxels' heights, without a share `tails` at each end.
+
+    One chance in a hundred of a pit 2 m deep gives 20 cm of deviation. That is wrong for a measured floor,
+    but right for a guess far from any, where the networks are too sure of what is usual.
+    """
     middles, below, sums = (
         np.empty(_SLAB, np.float32),
         np.zeros(_SLAB, np.float32),
@@ -175,8 +183,8 @@ def _spreads(chances: np.ndarray, heights: np.ndarray, chosen: np.ndarray) -> np
     for k in range(GRID):
         for n in range(_SLAB):
             reached, apart = below[n] + chances[k, n], heights[k, n] - middles[n]
-            kept = max(min(reached, _ONE - _TAIL) - max(below[n], _TAIL), _ZERO)
-            sums[n] += kept * apart * apart / (_ONE - _TAIL - _TAIL)
+            kept = max(min(reached, _ONE - tails[n]) - max(below[n], tails[n]), _ZERO)
+            sums[n] += kept * apart * apart / (_ONE - tails[n] - tails[n])
             below[n] = reached
     return sums
 
@@ -229,12 +237,19 @@ def _ceiling(predictions: np.ndarray, i: int, j: int) -> float:
 
 
 @inlined
-def _is_measured(inputs: np.ndarray, i: int, j: int, k: int, height: float, tolerance: float) -> bool:
+def _is_measured(
+    inputs: np.ndarray, index: tuple[int, int, int], part: int, height: float, voxel: float
+) -> bool:
+    """Whether a footfall or a measured centroid lies at `height` in that `part` of a voxel, or near it."""
+    (i, j, k), tolerance = index, _OBSERVED_WITHIN / voxel
     footfall = k + 0.5 + inputs[i, j, k, GUESS_OFFSET]
     measured = (inputs[i, j, k, GUESS] > 1) & (abs(footfall - height) < tolerance)
     for near in range(max(k - 1, 0), min(k + 2, GRID)):
-        centroid = near + 0.5 + inputs[i, j, near, MEASURED_CENTROID + 2] / 2
-        measured |= (inputs[i, j, near, MEASURED] > 0) & (abs(centroid - height) < tolerance)
+        x = inputs[i, j, near, MEASURED_CENTROID] + 0.5 - (part >> 1)
+        y = inputs[i, j, near, MEASURED_CENTROID + 1] + 0.5 - (part & 1)
+        z = near + 0.5 + inputs[i, j, near, MEASURED_CENTROID + 2] / 2
+        is_near = (abs(z - height) < tolerance) & (x * x + y * y < (2 * _OBSERVED_BESIDE / voxel) ** 2)
+        measured |= (inputs[i, j, near, MEASURED] > 0) & is_near
     return measured
 
 

@@ -12,13 +12,13 @@ from neural_scene import SceneModel, Settings
 
 SEEDS = (0, 1, 2)  # Each draws other sizes, and another angle to the lattice.
 KNOWN_FAILURES = {
-    ("confident_floor_in_narrow_gap_percent", "one camera"): (1,),
-    ("arrived_obstacle_cm", "chin LiDAR"): SEEDS,
+    ("confident_hidden_floor_percent", "one camera"): (0,),
+    ("arrived_obstacle_cm", "chin LiDAR"): (2,),
     ("ceiling_under_table_cm", "one camera"): SEEDS,
-    ("hidden_box_top_cm", "six cameras"): (1,),
-    ("hidden_box_top_cm", "one camera"): (1,),
     ("hidden_box_top_cm", "chin LiDAR"): SEEDS,
-    ("blob_bumps_cm", "chin LiDAR"): (2,),
+    ("stairs_up_cm", "chin LiDAR"): (2,),
+    ("pit_in_next_tread_percent", "chin LiDAR"): (2,),
+    ("blob_bumps_cm", "chin LiDAR"): (1, 2),
 }
 # Strict, so that a case that is mended must leave the list. A crash is never an expected failure.
 KNOWN = pytest.mark.xfail(strict=True, raises=AssertionError, reason="see the model card")

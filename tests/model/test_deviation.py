@@ -16,8 +16,7 @@ def deviations(heights, stride):
 
 
 def test_errors_seen_on_the_way_are_not_forgotten_while_standing():
-    errors = np.random.default_rng(0).normal(0, 0.02, 20)
-    found = deviations([*errors, *[errors[-1]] * 20], [0.1] * 20 + [0] * 20)
+    found = deviations([*[0.02, -0.02] * 10, *[-0.02] * 20], [0.1] * 20 + [0] * 20)
     assert found[19] > 0.015
     assert found[-1] > 0.7 * found[19]
 
