@@ -41,9 +41,9 @@ def test_after_a_loss_of_track_the_scan_is_as_right_as_a_new_models(request, twi
     truth = height * (xy[:, 0] > 1.6) + walker.to_odometry[2, 3]
     ours, theirs = (np.abs(each.heights_at(walker.in_odometry(xy)) - truth) for each in (walker.scene, new))
     assert (ours < 0.04)[new.observed_at(walker.in_odometry(xy))].mean() > 0.95
-    if (accident, rig) == (restart_from_zero, "one camera"):
+    if (accident, rig) == (relocalise, "one camera"):
         assert not all(flags) and flags[-1]
-        request.applymarker(pytest.mark.xfail(strict=True, reason="both guess a pit, of different sizes"))
+        request.applymarker(pytest.mark.xfail(strict=True, reason="both guess wrongly before the riser"))
     assert ours.mean() < theirs.mean() + 0.01
     if (accident, rig) == (carry, "chin LiDAR"):
         request.applymarker(
