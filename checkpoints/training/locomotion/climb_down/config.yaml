@@ -11,7 +11,8 @@ task:
     ceiling: false
   courses:
     flat: 1.0
-    box_down: 15.0
+    box_down: 6.0
+    leg_climb_down: 9.0
   rewards:
     position: 2.0
     heading: 1.0
@@ -21,7 +22,7 @@ task:
     sideways: -1.5
     waiting: -1.0
     alive: 2.5
-    fall: -3.0
+    fall: -5.0
     joint_speed: -0.0005
     overspeed: -0.5
     torque: -1.0e-05
@@ -33,7 +34,7 @@ task:
     posture: -0.02
     fidgeting: -0.15
     foot_acceleration: -0.0005
-    foot_force: -0.0001
+    foot_force: -0.0002
     landing: -0.02
     slip: -0.1
     collision: -0.2
@@ -70,7 +71,7 @@ task:
     variant: erfi_50
     limit: 20.0
   curriculum:
-    first: 0.35
+    first: 0.8
     last: 0.95
     up: 0.1
     down: 0.08
@@ -87,13 +88,13 @@ learning:
   - 128
   symmetric: true
   first_std: 0.4
-  entropy: 0.001
+  entropy: 0.0003
   discount: 0.985
   gae_lambda: 0.93
   kl: 0.025
   cut_short: 0.75
   optimiser: soap
   bfloat16: true
-simulator: stepper
+simulator: mujoco
 seed: 0
 steps: 150000000

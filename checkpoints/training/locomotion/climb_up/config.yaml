@@ -11,13 +11,14 @@ task:
     ceiling: false
   courses:
     flat: 1.0
-    box_up: 15.0
+    box_up: 7.0
+    leg_climb_up: 8.0
   rewards:
     position: 2.0
     heading: 1.0
     arrival: 3.0
     progress: 5.0
-    turning: 0.6
+    turning: 1.2
     sideways: -1.5
     waiting: -2.0
     alive: 1.2
@@ -70,11 +71,11 @@ task:
     variant: erfi_50
     limit: 20.0
   curriculum:
-    first: 0.25
+    first: 0.75
     last: 0.85
     up: 0.04
     down: 0.02
-    review: 0.2
+    review: 0.35
     lenient_steps: 0.0
 navigation: null
 learning:

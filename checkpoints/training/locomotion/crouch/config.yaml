@@ -11,7 +11,8 @@ task:
     ceiling: true
   courses:
     flat: 1.0
-    passage: 15.0
+    passage: 5.0
+    leg_crouch: 10.0
   rewards:
     position: 2.0
     heading: 1.0
@@ -33,7 +34,7 @@ task:
     posture: -0.02
     fidgeting: -0.15
     foot_acceleration: -0.0005
-    foot_force: -3.0e-05
+    foot_force: -0.0001
     landing: -0.01
     slip: -0.1
     collision: -0.5
@@ -71,8 +72,8 @@ task:
     variant: erfi_50
     limit: 20.0
   curriculum:
-    first: 0.4
-    last: 0.95
+    first: 0.7
+    last: 0.9
     up: 0.1
     down: 0.04
     review: 0.2
@@ -88,13 +89,13 @@ learning:
   - 128
   symmetric: true
   first_std: 0.4
-  entropy: 0.0005
+  entropy: 0.0003
   discount: 0.985
   gae_lambda: 0.93
   kl: 0.025
   cut_short: 0.75
   optimiser: soap
   bfloat16: true
-simulator: stepper
+simulator: mujoco
 seed: 0
 steps: 60000000

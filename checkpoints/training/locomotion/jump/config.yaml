@@ -11,7 +11,8 @@ task:
     ceiling: false
   courses:
     flat: 1.0
-    gap: 15.0
+    gap: 6.0
+    leg_jump: 9.0
   rewards:
     position: 2.0
     heading: 1.0
@@ -71,11 +72,11 @@ task:
     variant: erfi_50
     limit: 20.0
   curriculum:
-    first: 0.25
+    first: 0.8
     last: 0.88
     up: 0.03
     down: 0.01
-    review: 0.2
+    review: 0.3
     lenient_steps: 0.0
 navigation: null
 learning:
