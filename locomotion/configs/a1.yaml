@@ -1,6 +1,6 @@
 # The ERFI paper's blind A1 on the flat. It gives no limit for this robot; this is ANYmal's, scaled by the gains.
 base: erfi
-steps: 20_000_000
+steps: 8_000_000
 task:
   senses: {robot: a1, scan: null, history: 7, period: 0.44}
   courses: {flat: 1}

@@ -13,7 +13,16 @@ from locomotion.learning.learner import Learner
 from locomotion.learning.networks import Spectrum
 from locomotion.navigation.environment import SECRETS, Navigation
 from locomotion.navigation.latents import Latents
-from locomotion.navigation.navigator import COMMAND, GEOMETRY, LATENT, OWN, Navigator, load_navigator
+from locomotion.navigation.navigator import (
+    COMMAND,
+    GEOMETRY,
+    LATENT,
+    OWN,
+    Navigator,
+    load_navigator,
+    outputs_for,
+)
+from locomotion.navigation.scripted import advice
 from locomotion.navigation.skills import DECISION_STEPS, Skills, load_skills
 from locomotion.physics.interface import STEP_SECONDS, Simulator
 from locomotion.tasks import mirrors
@@ -35,7 +44,9 @@ class NavigationLearner(Learner):
     def _assemble(self, simulator: Simulator, images: int) -> tuple[MLPModel, MLPModel]:
         task, learning, navigation = self.training.task, self.training.learning, self.training.navigation
         assert navigation is not None
-        self._teacher = load_navigator(navigation.teacher) if navigation.teacher else None
+        self._scripted, self._teacher = navigation.teacher == "scripted", None
+        if navigation.teacher and not self._scripted:
+            self._teacher = load_navigator(navigation.teacher)
         if self._teacher and self._teacher.weights_id:
             raise InputError(
                 f"navigation.teacher: {navigation.teacher} reads the latent; name one that sees truth"
@@ -72,11 +83,15 @@ class NavigationLearner(Learner):
             observation["seen"] = self.seen(np.hstack([*own, latent], dtype=np.float32))
         if self._teacher:
             observation["taught"] = torch.from_numpy(self._teacher.network([*own, truth]))
+        elif self._scripted:
+            skills, state = self.environment.skills, self.environment.state
+            wanted = advice(self.environment.command, state, skills.index)
+            observation["taught"] = torch.from_numpy(outputs_for(wanted, state, len(skills.names)))
         return TensorDict(observation, [len(known)]).to(self.device)
 
     def _update(self) -> dict[str, float]:
         """Under a teacher the critic still learns, so that PPO can go on from there."""
-        if not self._teacher:
+        if not (self._teacher or self._scripted):
             return super()._update()
         ppo, learning, losses = self.ppo, self.training.learning, []
         ppo.optimizer.param_groups[0]["lr"] = _IMITATION_RATE

@@ -100,6 +100,13 @@ def orders(commands: np.ndarray, skills: np.ndarray, state: State) -> Orders:
     return Orders(skills.astype(int), target, heading, np.clip(4 + 1.5 * commands[:, 3], 0.5, 8))
 
 
+def outputs_for(wanted: Orders, state: State, skills: int) -> np.ndarray:
+    """The inverse of `orders`, as a network's outputs. Each other skill keeps a chance of under 1 %."""
+    offset = turned(wanted.target - state.position[:, :2], -state.yaw).clip(-3, 3)
+    timer, logits = (wanted.seconds.clip(0.5, 8) - 4) / 1.5, 5 * np.eye(skills)[wanted.skill]
+    return np.column_stack([offset / 1.5, wanted.heading - state.yaw, timer, logits]).astype(np.float32)
+
+
 def load_navigator(name: str | Path) -> Navigator:
     """A shipped navigator by its name, a navigator's file, or a training run's folder."""
     place, course = _NAMED.get(str(name), (name, None))

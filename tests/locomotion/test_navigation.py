@@ -4,6 +4,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 import torch
+from scipy.spatial.transform import Rotation
 
 pytest.importorskip("mujoco.batch", reason="needs MuJoCo, from the locomotion extra")
 
@@ -16,8 +17,8 @@ from locomotion.evaluation.runs import stage
 from locomotion.learning import checkpoint
 from locomotion.learning.hybrid import Hybrid
 from locomotion.learning.settings import load_training
-from locomotion.navigation.navigator import GEOMETRY, geometry, load_navigator
-from locomotion.navigation.scripted import Scripted, Waypoints
+from locomotion.navigation.navigator import GEOMETRY, geometry, load_navigator, orders, outputs_for
+from locomotion.navigation.scripted import Scripted, Waypoints, advice
 from locomotion.navigation.skills import Orders, Skills, load_skills
 from locomotion.pipeline import Pipeline
 from locomotion.policy import Policy, load_policy
@@ -29,9 +30,12 @@ from neural_scene import InputError
 TINY = "learning={robots: 2, rollout: 2, minibatches: 1, epochs: 2, hidden: [16]}"
 
 
-def at(x, y, yaw=0.0, z=0.0):
+def at(x, y, yaw=0.0, z=0.0, pitch=0.0):
     return SimpleNamespace(
-        position=np.array([[x, y, z + 0.5]]), yaw=np.array([yaw]), feet=np.full((1, 4, 3), z)
+        position=np.array([[x, y, z + 0.5]]),
+        yaw=np.array([yaw]),
+        feet=np.full((1, 4, 3), z),
+        rotation=Rotation.from_euler("ZY", [[yaw, pitch]]).as_matrix(),
     )
 
 
@@ -90,8 +94,24 @@ def test_the_script_hands_over_at_a_waypoint_and_tries_again_when_late():
     assert first.skill[0] == 0 and first.heading[0] == pytest.approx(np.pi)
     timers = [waypoints(at(1, 0)).seconds[0] for _ in range(30)]
     assert min(timers) > 0 and (np.diff(timers) > 0).sum() == 1
+    assert waypoints(at(1.8, 0, pitch=0.5)).skill[0] == 0
     second = waypoints(at(1.8, 0))
     assert second.skill[0] == 1 and second.target.tolist() == [[2, 3]]
+
+
+@pytest.mark.parametrize(
+    ("state", "left", "leg"),
+    [(at(0, 0), 4, 0), (at(1.8, 0, pitch=0.5), 2.2, 0), (at(1.8, 0, yaw=2), 2.2, 1), (at(2, 2), 0, 1)],
+)
+def test_the_scripts_advice_follows_the_place_and_can_be_a_networks_output(state, left, leg):
+    route = (Waypoint(2, 0), Waypoint(2, 2, "jump"))
+    wanted = advice(
+        SimpleNamespace(routes=[route], route_left=np.array([left])), state, ["walk", "jump"].index
+    )
+    assert wanted.skill[0] == leg and tuple(wanted.target[0]) == route[leg][:2]
+    outputs = outputs_for(wanted, state, 2)
+    for given, expected in zip(orders(outputs[:, :4], outputs[:, 4:].argmax(1), state), wanted, strict=True):
+        np.testing.assert_allclose(given, expected, atol=1e-5)
 
 
 def test_each_robot_acts_by_its_own_skill_and_order():
@@ -156,6 +176,12 @@ def test_a_teacher_trains_resumes_and_drives_with_the_skills_in_its_file(teacher
     assert y > 0.4 > abs(x)
     with pytest.raises(InputError, match="distil it first"):
         Pipeline(navigator=teacher, model=object())
+
+
+def test_a_teacher_begins_by_imitating_the_script():
+    learner = checkpoint.begin(load_training("navigate_scripted", [TINY, "learning.epochs=20"]), "cpu")
+    first, *_, last = (learner.iterate()["loss/imitation"] for _ in range(10))
+    assert last < first / 2
 
 
 def test_a_student_learns_from_the_latent_and_refuses_other_weights(teacher, tmp_path, model):
