@@ -3,7 +3,7 @@ model:
   learning_rate: 0.003
 data:
   fresh_walks: true
-  uses: 11  # With 15, the loss on other worlds rose.
+  uses: 11  # With 15, the loss on other worlds stopped falling.
   batch_size: 256
   streams: 120
   workers: 15
