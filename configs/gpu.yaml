@@ -1,4 +1,5 @@
-# Add it to shipped.yaml or latent.yaml, for one GPU with 16 cores: -c configs/shipped.yaml -c configs/gpu.yaml
+# Add it to shipped.yaml or latent.yaml: -c configs/shipped.yaml -c configs/gpu.yaml
+# It is for 16 cores and one GPU of 80 GB. Lower batch_size on a smaller one.
 model:
   learning_rate: 0.003
 data:

@@ -13,7 +13,7 @@ data:
   starter: {trajectories: 64, steps: 50, seed: 7, moving_share: 0.3}
   corruptions: {square_share: 0.15, blobs_share: 0.6}
   fresh_walks: true
-  uses: 4  # Making a frame costs half as much as training on it, and far more on a GPU.
+  uses: 4  # Making a frame costs more than training on it, and far more on a GPU.
   batch_size: 8
   streams: 24
   longest_rollout: 1000

@@ -194,7 +194,8 @@ def _robots_that_fit(count: int, weights: Weights, settings: Settings, device: t
     _refuse_beyond(free, count, min(count, _SMALLEST_GROUP) * SCRATCH_BYTES, device)
     spare = (free - count * STATE_BYTES) // 2  # The simulator and the learner need memory too.
     size = min(spare // SCRATCH_BYTES, _LARGEST_GROUP) if device.type == "cuda" else 0
-    return DeviceRobots(count, weights, settings, device, max(size, _SMALLEST_GROUP))
+    dtype = torch.float16 if settings.backend == "auto" else torch.float32
+    return DeviceRobots(count, weights, settings, device, max(size, _SMALLEST_GROUP), dtype)
 
 
 def _refuse_beyond(free: int, count: int, scratch: int, device: torch.device) -> None:

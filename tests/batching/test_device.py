@@ -11,7 +11,7 @@ from eval.batch import stacked
 from neural_scene import InputError, SceneBatch, SceneModel, Settings
 from neural_scene.batching.device import legacy
 from neural_scene.batching.device.mapping import evidence
-from neural_scene.batching.device.robots import Group
+from neural_scene.batching.device.robots import DeviceRobots, Group
 from neural_scene.batching.frames import checked_frames
 from neural_scene.batching.robots import STATE_BYTES
 from neural_scene.grids import features
@@ -158,3 +158,17 @@ def test_groups_do_not_show_and_a_robot_takes_at_most_8_mb(monkeypatch, device):
     last = split._robots._groups[1]
     stored = sum(tensor.nbytes for store in (last._robot, last._place) for tensor, _ in store._starts)
     assert 0.9 * STATE_BYTES < stored + split._elevations[0].nbytes < STATE_BYTES
+
+
+@pytest.mark.parametrize("device", DEVICES)
+def test_float16_gives_the_scans_of_float32(device):
+    exact, half = SceneBatch(3, TENSORS), SceneBatch(3, device=device)
+    if device == "cpu":  # Only a GPU takes this path by itself.
+        half._robots = DeviceRobots(3, half._weights, half.settings, half.device, 3, torch.float16)
+    assert half._robots._groups[0]._networks.coarse.stem.weight.dtype == torch.float16
+    for batch in (exact, half):
+        for frames in walks()[:2]:
+            batch.update(*stacked(frames))
+    found, wanted = (batch.height_scan(preset="isaac_lab").cpu() for batch in (half, exact))
+    assert (found - wanted).abs().quantile(0.98) < 0.005
+    assert half.latent.isfinite().all()

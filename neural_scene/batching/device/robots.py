@@ -25,15 +25,20 @@ SCRATCH_BYTES = 48_000_000  # for each robot of a group
 
 
 class DeviceRobots:
-    """`Robots` on any torch device, in groups of `size`."""
+    """`Robots` on any torch device, in groups of `size`. The two completing networks run in `dtype`."""
 
     def __init__(
-        self, count: int, weights: Weights, settings: Settings, device: torch.device, size: int
+        self,
+        count: int,
+        weights: Weights,
+        settings: Settings,
+        device: torch.device,
+        size: int,
+        dtype: torch.dtype,
     ) -> None:
         networks = networks_of(weights).eval().requires_grad_(False).to(device, torch.float32)
-        if device.type == "cuda" and settings.backend == "auto":
-            for network in filter(None, (networks.coarse, networks.refiner)):
-                network.half()
+        for network in filter(None, (networks.coarse, networks.refiner)):
+            network.to(dtype)
         self._size, self._parts = (
             size,
             [slice(first, min(first + size, count)) for first in range(0, count, size)],
