@@ -43,7 +43,9 @@ class Disagreement:
             self._latest = np.append(self._latest, distances)[-_REMEMBERED:]
             if has_moved:
                 self._on_the_way = np.append(self._on_the_way, distances)[-_REMEMBERED:]
-        self._last, self._viewpoint = (ground, drift), pose.copy() if has_moved else self._viewpoint
+        self._last = ground, drift
+        if has_moved:
+            self._viewpoint = pose.copy()
         variance = max(_deviation(self._latest), _deviation(self._on_the_way)) ** 2
         for layers in (ground.coarse, ground.fine):
             layers[VARIANCE] += variance

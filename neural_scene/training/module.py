@@ -195,14 +195,16 @@ def _prepare(networks: Networks, stage: Stage) -> None:
 
 def _first_available(sources: list[str]) -> Networks:
     for source in sources:
+        if source == "shipped":
+            _log.info("Starting from the shipped weights")
+            networks = load_checkpoint()
+            networks.frames = 0  # Their schedule is over, so a new one begins.
+            return networks
         folder = expanded(source)
         folder = newest_run(folder, holding="checkpoint") or folder
-        is_checkpoint = any((folder / name).exists() for name in ("checkpoint", "coarse.safetensors"))
-        if source == "shipped" or is_checkpoint:
-            _log.info("Starting from %s", "the shipped weights" if source == "shipped" else folder)
-            networks = load_checkpoint(None if source == "shipped" else folder)
-            networks.frames *= source != "shipped"  # Their schedule is over, so a new one begins.
-            return networks
+        if any((folder / name).exists() for name in ("checkpoint", "coarse.safetensors")):
+            _log.info("Starting from %s", folder)
+            return load_checkpoint(folder)
     raise InputError(
         f"model.start_from: no checkpoint in {', '.join(sources)}; give its folder, or 'shipped'"
     )
