@@ -1,10 +1,10 @@
-# The teacher for scenarios A and B, on true geometry. A step is a decision, and a level a share of the route.
+# The teacher, on true geometry. A step is a decision, and a level a share of the route.
 steps: 30_000_000
 navigation: {sees: truth}
-learning: {robots: 256, rollout: 16, minibatches: 4, epochs: 4, discount: 0.99, gae_lambda: 0.9, first_std: 0.6}
+learning: {robots: 512, rollout: 32, minibatches: 4, hidden: [512, 256, 128], gae_lambda: 0.9, entropy: 0, kl: 0.01}
 task:
   senses: {command: destination}
-  courses: {scenario_a: 1, scenario_b: 1}
+  courses: {flat: 0.2, scenario_a: 3, scenario_b: 5, scenario_c: 2}
   takeover: 0
   erfi: {variant: none}
   curriculum: {up: 0.15, down: 0.1}

@@ -1,6 +1,7 @@
 """What a course is. The robot starts at x = y = 0."""
 
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -34,6 +35,12 @@ class Course(NamedTuple):
 def opening(difficulty: float) -> float:
     """The height of a passage."""
     return 0.8 - 0.4 * difficulty
+
+
+def seconds_along(route: Sequence[Waypoint], speed: float) -> float:
+    """The time that a route is given: the walk, each skill's own, and a second a leg for turning."""
+    line = [(0, 0), *(point[:2] for point in route)]
+    return sum(map(math.dist, line, line[1:])) / speed + sum(SKILLS[point.skill] + 1 for point in route)
 
 
 def beside(lines: np.ndarray, xy: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -6,11 +6,22 @@ from collections.abc import Sequence
 import numpy as np
 
 from locomotion.courses.boxes import MAX_BOXES, Box, block, ground_and_ceiling, padded
-from locomotion.courses.course import BOX_HEIGHT, FLOOR, GAP, SKILLS, Course, Waypoint, beside, opening
+from locomotion.courses.course import (
+    BOX_HEIGHT,
+    FLOOR,
+    GAP,
+    SKILLS,
+    Course,
+    Waypoint,
+    beside,
+    opening,
+    seconds_along,
+)
 
 _SIDE = 2.2  # of a platform
 _RISE, _TREAD, _MOST_STEPS = 0.17, 0.33, 8
-_HIGHEST_CLIMB, _LOWEST_CROUCH = 0.9, 0.38  # beyond which a behaviour's route takes the other way
+_HIGHEST_CLIMB, _LOWEST_CROUCH = 0.83, 0.38  # beyond which a route takes the other way
+_LOOKOUT = 1.2  # metres before a box, from where its height and its steps are in the map
 _STRAYS = 3
 _AHEAD, _LEFT = np.array([1.0, 0.0]), np.array([0.0, 1.0])
 _HANDOVER = 0.4  # metres along each axis from a waypoint, within which a leg begins
@@ -21,20 +32,17 @@ def arrangement(difficulty: float, rng: np.random.Generator) -> Course:
     """A: onto a box or down from it, directly or by steps to a second box, which may be across a gap."""
     height = BOX_HEIGHT * difficulty * rng.uniform(0.5, 1.25)
     gap = GAP * difficulty * rng.uniform(0.5, 1) * (rng.random() < 0.7)
-    direct = height <= BOX_HEIGHT * difficulty
-    return _with_strays(_two_ways(height, gap, rng, up=rng.random() < 0.5, direct=direct), rng)
+    return _with_strays(_two_ways(height, gap, rng, up=rng.random() < 0.5), rng)
 
 
 def winding_line(difficulty: float, rng: np.random.Generator) -> Course:
     """B: five raised platforms, with a gap, a climb up, a climb down and a table between them."""
     links = rng.permutation(["jump", "climb_up", "climb_down", "crouch"]).tolist()
-    turns = rng.choice([-1, 1], 2) * (rng.random(2) < 0.8)
-    ways = [
-        _AHEAD,
-        _LEFT * turns[0] if turns[0] else _AHEAD,
-        _AHEAD,
-        _LEFT * turns[1] if turns[1] else _AHEAD,
-    ]
+    ways, turn = [_AHEAD], 0
+    for _ in links[1:]:
+        # Two like turns in a row would bring the line back beside itself, and open a short cut.
+        turn = (-turn or rng.choice([-1, 1])) * (rng.random() < 0.8)
+        ways.append(turn * ways[-1][::-1] * (-1, 1) if turn else ways[-1])
     height = 0.6 + BOX_HEIGHT * difficulty * (links.index("climb_down") < links.index("climb_up"))
     course = _line(links, ways, height, difficulty, opening(difficulty), rng)
     return _with_strays(course._replace(lowest=0.1), rng)
@@ -50,8 +58,7 @@ def straight_line(difficulty: float, rng: np.random.Generator) -> Course:
 
 def box_or_steps(difficulty: float, rng: np.random.Generator) -> Course:
     """A box with the target on it, and a longer way by steps."""
-    height = BOX_HEIGHT * difficulty
-    return _two_ways(height, 0.0, rng, up=True, direct=height <= _HIGHEST_CLIMB)
+    return _two_ways(BOX_HEIGHT * difficulty, 0.0, rng, up=True)
 
 
 def under_or_over(difficulty: float, rng: np.random.Generator) -> Course:
@@ -108,7 +115,7 @@ def _line(
     return Course(boxes, start_height, route[-1][:2], route=tuple(route), corridor=_SIDE / 2)
 
 
-def _two_ways(height: float, gap: float, rng: np.random.Generator, *, up: bool, direct: bool) -> Course:
+def _two_ways(height: float, gap: float, rng: np.random.Generator, *, up: bool) -> Course:
     """Between the floor and a box. Beside the box is a landing, to which steps lead."""
     count = min(math.ceil(height / _RISE), _MOST_STEPS)
     apart = _AHEAD * (_SIDE / 2 + max(_TREAD * (count - 1) + 0.9, 1.7) + rng.uniform(0, 0.5))
@@ -118,13 +125,19 @@ def _two_ways(height: float, gap: float, rng: np.random.Generator, *, up: bool, 
     for n in range(1, count):
         centre = box + aside - _AHEAD * (_SIDE / 2 + _TREAD * (n - 0.5))
         boxes += _platform(centre, height * (1 - n / count), np.array([_TREAD, _SIDE]))
-    if direct:
-        places, skills = [floor, box - _AHEAD * 2.4, box], ["walk", "climb_up" if up else "climb_down"]
+    lookout, landing = box - _AHEAD * (_SIDE / 2 + _LOOKOUT), box + aside
+    foot, across = landing - _AHEAD * (_SIDE / 2 + _TREAD * (count - 1) + 0.6), "jump" if gap else "walk"
+    if up:
+        direct = [(lookout, "walk"), (box, "climb_up")]
+        around = [(lookout, "walk"), (foot, "walk"), (landing, "walk"), (box, across)]
     else:
-        places, skills = [floor, floor + aside, box + aside, box], ["walk", "walk", "jump" if gap else "walk"]
-    legs = zip(places[1:], skills, strict=True) if up else zip(places[-2::-1], skills[::-1], strict=True)
-    route = tuple(Waypoint(place[0], place[1], skill) for place, skill in legs)
-    return Course(boxes, 0.0 if up else height, route[-1][:2], route=route)
+        direct = [(lookout, "climb_down"), (floor, "walk")]
+        around = [(landing, across), (foot, "walk"), (floor, "walk")]
+    short, long = (tuple(Waypoint(*place, skill) for place, skill in legs) for legs in (direct, around))
+    route = short if height <= _HIGHEST_CLIMB else long
+    # Either way gets the longer one's time, so that the deadline does not tell which to take.
+    spare = seconds_along(long, 0.85) - seconds_along(route, 0.85)
+    return Course(boxes, 0.0 if up else height, route[-1][:2], extra_seconds=spare, route=route)
 
 
 def _with_strays(course: Course, rng: np.random.Generator) -> Course:

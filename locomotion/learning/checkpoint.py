@@ -8,6 +8,7 @@ import torch
 
 from locomotion import storage
 from locomotion.config import parse, plain
+from locomotion.learning.imitation import Imitator
 from locomotion.learning.learner import Learner
 from locomotion.learning.navigation import NavigationLearner
 from locomotion.learning.settings import Training
@@ -19,7 +20,9 @@ _FIRST_RATE = 1e-4  # It adapts within a batch, but a fresh optimiser's first st
 
 
 def begin(training: Training, device: str, steps: int = 0) -> Learner:
-    return (NavigationLearner if training.navigation else Learner)(training, device, steps)
+    if training.navigation is None:
+        return Learner(training, device, steps)
+    return (Imitator if training.navigation.teacher else NavigationLearner)(training, device, steps)
 
 
 def save(learner: Learner, path: Path) -> None:

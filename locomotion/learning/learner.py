@@ -63,6 +63,9 @@ class Learner:
         if learning.optimiser == "soap":
             self.ppo.optimizer = Soap(self.ppo.optimizer.param_groups[0]["params"], self.ppo.learning_rate)
 
+    def keep_in(self, folder: Path) -> None:
+        """For what is too large to write anew with each checkpoint."""
+
     def restart(self) -> None:
         """Begin every episode anew, as after a change of the levels."""
         self.environment.reset(np.arange(self.environment.count))
@@ -113,9 +116,12 @@ class Learner:
     def _update(self) -> dict[str, float]:
         return self.ppo.update()[0]
 
+    def _act(self) -> np.ndarray:
+        return self.ppo.act(self._observation).cpu().numpy()
+
     def _step(self, rewards: Any, ends: Any) -> None:
         environment = self.environment
-        outcome = environment.step(self.ppo.act(self._observation).cpu().numpy())
+        outcome = environment.step(self._act())
         terms = np.array(list(outcome.rewards.values()), np.float32).reshape(-1, environment.count)
         rewards.update(dict(zip(outcome.rewards, terms.sum(axis=1).tolist(), strict=True)))
         done, succeeded, cut = outcome.fell | outcome.timed_out, outcome.succeeded, outcome.timed_out

@@ -1,4 +1,4 @@
-"""Learning to navigate over frozen skills: by PPO, or by imitating a teacher where the student goes."""
+"""Learning to navigate over frozen skills, by PPO."""
 
 import dataclasses
 from pathlib import Path
@@ -13,23 +13,12 @@ from locomotion.learning.learner import Learner
 from locomotion.learning.networks import Spectrum
 from locomotion.navigation.environment import SECRETS, Navigation
 from locomotion.navigation.latents import Latents
-from locomotion.navigation.navigator import (
-    COMMAND,
-    GEOMETRY,
-    LATENT,
-    OWN,
-    Navigator,
-    load_navigator,
-    outputs_for,
-)
-from locomotion.navigation.scripted import advice
+from locomotion.navigation.navigator import COMMAND, GEOMETRY, LATENT, OWN, Navigator
 from locomotion.navigation.skills import DECISION_STEPS, Skills, load_skills
 from locomotion.physics.interface import STEP_SECONDS, Simulator
+from locomotion.policy import Policy
 from locomotion.tasks import mirrors
 from locomotion.tasks.episodes import Varied
-from neural_scene import InputError
-
-_IMITATION_RATE = 1e-3
 
 
 class NavigationLearner(Learner):
@@ -44,14 +33,8 @@ class NavigationLearner(Learner):
     def _assemble(self, simulator: Simulator, images: int) -> tuple[MLPModel, MLPModel]:
         task, learning, navigation = self.training.task, self.training.learning, self.training.navigation
         assert navigation is not None
-        self._scripted, self._teacher = navigation.teacher == "scripted", None
-        if navigation.teacher and not self._scripted:
-            self._teacher = load_navigator(navigation.teacher)
-        if self._teacher and self._teacher.weights_id:
-            raise InputError(
-                f"navigation.teacher: {navigation.teacher} reads the latent; name one that sees truth"
-            )
-        self._skills = self._teacher.skills if self._teacher else load_skills(navigation.skills)
+        self._settings = navigation
+        self._skills = self._load_skills()
         skills = Skills(self._skills, learning.robots)
         task = dataclasses.replace(task, senses=dataclasses.replace(skills.senses, command="destination"))
         sizes = Varied(self.levels.kinds, navigation.difficulty, self._rng)
@@ -71,39 +54,19 @@ class NavigationLearner(Learner):
             "skill_entropy": navigation.skill_entropy,
         }
         outputs = Spectrum(mirrors.joined(COMMAND, mirrors.scalars(len(self._skills))), self.seen.images)
-        actor = self._model(self.seen, outputs, 0.05, "seen" if self._latents else "known", spread)
+        actor = self._model(self.seen, outputs, 0.05, "seen", spread)
         return actor, self._model(self._known, Spectrum(mirrors.scalars(1), images), 0.3)
 
-    def _observe(self) -> TensorDict:
-        *own, truth = parts = self.environment.observe()
-        known = self._known(np.hstack([*parts, *self.environment.secrets()], dtype=np.float32))
-        observation = {"known": known}
-        if self._latents:
-            latent = self._latents.look(self.environment)
-            observation["seen"] = self.seen(np.hstack([*own, latent], dtype=np.float32))
-        if self._teacher:
-            observation["taught"] = torch.from_numpy(self._teacher.network([*own, truth]))
-        elif self._scripted:
-            skills, state = self.environment.skills, self.environment.state
-            wanted = advice(self.environment.command, state, skills.index)
-            observation["taught"] = torch.from_numpy(outputs_for(wanted, state, len(skills.names)))
-        return TensorDict(observation, [len(known)]).to(self.device)
+    def _load_skills(self) -> dict[str, Policy]:
+        return load_skills(self._settings.skills)
 
-    def _update(self) -> dict[str, float]:
-        """Under a teacher the critic still learns, so that PPO can go on from there."""
-        if not (self._teacher or self._scripted):
-            return super()._update()
-        ppo, learning, losses = self.ppo, self.training.learning, []
-        ppo.optimizer.param_groups[0]["lr"] = _IMITATION_RATE
-        for batch in ppo.storage.mini_batch_generator(learning.minibatches, learning.epochs):
-            ppo.actor(batch.observations, stochastic_output=True)
-            command, logits = batch.observations["taught"].tensor_split([COMMAND.size], dim=1)
-            taught = command, torch.full_like(command, learning.first_std), logits
-            imitation = ppo.actor.get_kl_divergence(taught, ppo.actor.output_distribution_params).mean()
-            value = (ppo.critic(batch.observations) - batch.returns).square().mean()
-            ppo.optimizer.zero_grad()
-            (imitation + value).backward()
-            ppo.optimizer.step()
-            losses.append((imitation.item(), value.item()))
-        ppo.storage.clear()
-        return dict(zip(("imitation", "value"), np.mean(losses, axis=0).tolist(), strict=True))
+    def _observe(self) -> TensorDict:
+        *own, truth = self.environment.observe()
+        return TensorDict(self._inputs(own, truth), [len(truth)]).to(self.device)
+
+    def _inputs(self, own: list[np.ndarray], truth: np.ndarray) -> dict[str, torch.Tensor]:
+        view = self._latents.look(self.environment) if self._latents else truth
+        return {
+            "seen": self.seen(np.hstack([*own, view], dtype=np.float32)),
+            "known": self._known(np.hstack([*own, truth, *self.environment.secrets()], dtype=np.float32)),
+        }

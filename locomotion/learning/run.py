@@ -25,6 +25,7 @@ def train(training: Training, folder: Path, minutes: float, start_from: Path | N
     deadline = time.monotonic() + 60 * minutes
     learner = _open(training, folder, start_from)
     folder.mkdir(parents=True, exist_ok=True)
+    learner.keep_in(folder)
     (folder / "config.yaml").write_text(yaml.safe_dump(plain(training), sort_keys=False))
     bar = tqdm(
         desc=folder.name,

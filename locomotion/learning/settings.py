@@ -40,7 +40,7 @@ class Learning:
 @settings
 class Navigation:
     sees: Literal["truth", "latent"] = "truth"
-    teacher: str | None = None  # to imitate: `scripted`, or a navigator that sees the truth; else PPO
+    teacher: str | None = None  # to imitate: `coach`, or a navigator that sees the truth; else PPO
     skills: dict[str, str] = Field(default_factory=dict)  # files or runs' folders, beside the shipped ones
     difficulty: Range = (0.3, 0.9)  # of the obstacles
     skill_entropy: NonNegative = 3.0  # for the choice of skill, as a factor on `learning.entropy`

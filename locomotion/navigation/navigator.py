@@ -21,15 +21,15 @@ from neural_scene import InputError
 
 COMMAND = mirrors.in_place((1, -1, -1, 1), (-1, 1, -1, 1))  # x, y, heading and timer
 OWN = mirrors.joined(mirrors.VECTOR, mirrors.VECTOR, mirrors.in_place((1, -1, 1, 1), (-1, 1, 1, 1)))
-_CELLS, _REACH = 19, 1.8  # The latent reaches no farther, so a student can know what its teacher knows.
-GEOMETRY = mirrors.joined(mirrors.grid(_CELLS, _CELLS), mirrors.grid(_CELLS // 2 + 1, _CELLS // 2 + 1))
+# The latent reaches no farther and sees no finer, so a student can know what its teacher knows.
+_CELLS, _REACH = 31, 1.94
+_GRID = (np.mgrid[:_CELLS, :_CELLS].reshape(2, -1).T - _CELLS // 2) * 0.125
+_GROUND = np.hypot(*_GRID.T) < _REACH
+_CEILING = _GROUND & (_GRID % 0.25 == 0).all(axis=1)
+GEOMETRY = mirrors.joined(*(mirrors.grid(_CELLS, _CELLS).only(kept) for kept in (_GROUND, _CEILING)))
 LATENT = mirrors.scalars(512)
-# As in the paper, one policy serves A and B.
-_NAMED: dict[str, tuple[str, Kind]] = {
-    "navigate_a": ("navigate", "scenario_a"),
-    "navigate_b": ("navigate", "scenario_b"),
-    "navigate_c": ("navigate_c", "scenario_c"),
-}
+# One policy serves all three scenarios.
+_NAMED: dict[str, Kind] = {"navigate_a": "scenario_a", "navigate_b": "scenario_b", "navigate_c": "scenario_c"}
 
 
 @dataclass(frozen=True)
@@ -82,15 +82,13 @@ def own_inputs(parts: list[np.ndarray], goal: Goal) -> list[np.ndarray]:
 
 def geometry(state: State, boxes: np.ndarray) -> np.ndarray:
     """`GEOMETRY`: true ground and ceilings, seen from just above the feet, so that a table is no box."""
-    axis, count = np.linspace(-_REACH, _REACH, _CELLS), len(boxes)
-    along, across = (grid.ravel() for grid in np.meshgrid(axis, axis, indexing="ij"))
+    along, across = _GRID[_GROUND].T.astype(np.float32)
     cos, sin = np.cos(state.yaw)[:, None], np.sin(state.yaw)[:, None]
     x = state.position[:, :1] + cos * along - sin * across
     y = state.position[:, 1:2] + sin * along + cos * across
     level = np.nan_to_num(state.feet[:, :, 2].min(axis=1))
     ground, ceiling = ground_and_ceiling(boxes, x, y, level + 0.15) - level[:, None]
-    room = ceiling.reshape(count, _CELLS, _CELLS)[:, ::2, ::2].reshape(count, -1)
-    return np.hstack([ground.clip(-1.5, 1.5), 2 * (1 - room.clip(0, 1))])
+    return np.hstack([ground.clip(-1.5, 1.5), 2 * (1 - ceiling[:, _CEILING[_GROUND]].clip(0, 1))])
 
 
 def orders(commands: np.ndarray, skills: np.ndarray, state: State) -> Orders:
@@ -101,23 +99,16 @@ def orders(commands: np.ndarray, skills: np.ndarray, state: State) -> Orders:
 
 
 def outputs_for(wanted: Orders, state: State, skills: int) -> np.ndarray:
-    """The inverse of `orders`, as a network's outputs. Each other skill keeps a chance of under 1 %."""
+    """The inverse of `orders`, as a network's outputs. The other skills keep a chance of 1 %."""
     offset = turned(wanted.target - state.position[:, :2], -state.yaw).clip(-3, 3)
-    timer, logits = (wanted.seconds.clip(0.5, 8) - 4) / 1.5, 5 * np.eye(skills)[wanted.skill]
+    timer, logits = (wanted.seconds.clip(0.5, 8) - 4) / 1.5, 6 * np.eye(skills)[wanted.skill]
     return np.column_stack([offset / 1.5, wanted.heading - state.yaw, timer, logits]).astype(np.float32)
 
 
 def load_navigator(name: str | Path) -> Navigator:
     """A shipped navigator by its name, a navigator's file, or a training run's folder."""
-    place, course = _NAMED.get(str(name), (name, None))
-    if course and place not in shipped_names() and Path(name).exists():
-        place, course = name, None
-    elif course and place not in shipped_names():
-        raise InputError(
-            f"{name} is not trained yet; `neural-locomotion train -c {place}` trains its teacher, "
-            "and `scripted` is the baseline"
-        )
-    path = find_policy(place)
+    course = _NAMED.get(str(name))
+    path = find_policy("navigate" if course else name)
     tensors, description = storage.read(path, "navigator")
     network = Policy.restored(tensors, description, path)
     if course:

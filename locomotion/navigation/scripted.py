@@ -11,12 +11,12 @@ from locomotion.courses.course import SKILLS, Waypoint
 from locomotion.navigation.skills import DECISION_STEPS, Orders, shared_senses
 from locomotion.physics.interface import STEP_SECONDS, State
 from locomotion.policy import Policy
-from locomotion.tasks.commands import SETTLING, Destination
+from locomotion.tasks.commands import SETTLING
 from locomotion.tasks.settings import Task
 
-_REACHED = 0.3  # metres from a waypoint at which the next skill takes over
-_LEVEL = 0.97  # and the cosine of the base's tilt, so that no leg is still on the last obstacle
-_SPEED = 0.9
+REACHED = 0.3  # metres from a waypoint at which the next skill takes over
+LEVEL = 0.97  # and the cosine of the base's tilt, so that no leg is still on the last obstacle
+SPEED = 0.9
 
 
 @dataclass(frozen=True)
@@ -50,8 +50,8 @@ class Waypoints:
         for robot, (route, place, yaw) in enumerate(
             zip(self._routes, state.position[:, :2], state.yaw, strict=True)
         ):
-            level = state.rotation[robot, 2, 2] > _LEVEL
-            if len(route) > 1 and math.dist(place, route[0][:2]) < _REACHED and level:
+            level = state.rotation[robot, 2, 2] > LEVEL
+            if len(route) > 1 and math.dist(place, route[0][:2]) < REACHED and level:
                 del route[0]
             elif orders.seconds[robot] > 0:
                 continue
@@ -61,25 +61,8 @@ class Waypoints:
         return orders
 
 
-def advice(destination: Destination, state: State, index: Callable[[str], int]) -> Orders:
-    """The script's orders for robots that it has not steered, by how far along their routes they are."""
-    margins = np.where(state.rotation[:, 2, 2] > _LEVEL, _REACHED, -_REACHED)
-    rows = []
-    for route, left, place, yaw in zip(
-        destination.routes, destination.route_left - margins, state.position[:, :2], state.yaw, strict=True
-    ):
-        goal = route[-1]
-        for before in route[-2::-1]:
-            left -= math.dist(before[:2], goal[:2])
-            if left <= 0:
-                break
-            goal = before
-        rows.append((index(goal.skill), goal[:2], *_heading_and_seconds(goal, place, yaw)))
-    return Orders(*map(np.array, zip(*rows, strict=True)))
-
-
 def _heading_and_seconds(goal: Waypoint, place: np.ndarray, yaw: float) -> tuple[float, float]:
     distance, way = math.dist(place, goal[:2]), math.atan2(goal.y - place[1], goal.x - place[0])
     # The skills go as well backward as forward.
     along = yaw + (way - yaw + math.pi / 2) % math.pi - math.pi / 2
-    return along if distance > _REACHED else yaw, distance / _SPEED + SKILLS[goal.skill] + SETTLING
+    return along if distance > REACHED else yaw, distance / SPEED + SKILLS[goal.skill] + SETTLING

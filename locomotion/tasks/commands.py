@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from locomotion.courses.course import SKILLS, Course, Waypoint, beside
+from locomotion.courses.course import Course, Waypoint, beside, seconds_along
 from locomotion.courses.kinds import Kind
 from locomotion.physics.interface import STEP_SECONDS, State
 from locomotion.tasks import mirrors
@@ -108,10 +108,7 @@ class Destination(Goal):
         line = self._lines[robot]
         line[1:] = self.target[robot] = route[-1][:2]
         line[1 : len(route) + 1] = [point[:2] for point in route]
-        seconds = np.hypot(*np.diff(line, axis=0).T).sum() / rng.uniform(*task.speed) + course.extra_seconds
-        seconds += (
-            sum(SKILLS[point.skill] + 1 for point in route) + SETTLING
-        )  # A second a leg is for turning.
+        seconds = seconds_along(route, rng.uniform(*task.speed)) + course.extra_seconds + SETTLING
         self.steps_left[robot] = round(seconds / STEP_SECONDS)
         self.corridor[robot], self.strayed[robot] = course.corridor, False
         return rng.uniform(-task.turn, task.turn)

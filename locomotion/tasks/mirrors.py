@@ -19,6 +19,10 @@ class Mirrors(NamedTuple):
     def size(self) -> int:
         return self.sources.shape[1]
 
+    def only(self, kept: np.ndarray) -> "Mirrors":
+        """Of the numbers in a (size,) mask, which every mirror must leave as it is."""
+        return Mirrors((np.cumsum(kept) - 1)[self.sources[:, kept]], self.signs[:, kept])
+
     def images(self, x: np.ndarray) -> np.ndarray:
         """(..., size) to (..., 4, size)."""
         return self.signs * x[..., self.sources]

@@ -1,4 +1,0 @@
-# The teacher for scenario C.
-base: navigate
-task:
-  courses: {scenario_c: 1}

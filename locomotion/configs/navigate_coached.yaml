@@ -1,0 +1,7 @@
+# A teacher's first stage: it imitates the coach, on whole routes. `navigate` goes on in its folder.
+base: navigate
+steps: 1_500_000
+navigation: {teacher: coach}
+learning: {rollout: 8, minibatches: 24, epochs: 1, first_std: 0.1}
+task:
+  curriculum: {first: 1, down: 0, review: 0.1}

@@ -1,0 +1,50 @@
+"""What a teacher imitates before PPO: the route's skills, with each obstacle met head on.
+
+The scripted baseline turns while it approaches an obstacle, and often meets it sideways.
+"""
+
+import cmath
+import math
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from locomotion.courses.course import Waypoint
+from locomotion.navigation.scripted import LEVEL, REACHED, SPEED
+from locomotion.navigation.skills import Orders
+from locomotion.physics.interface import State
+from locomotion.tasks.commands import Destination
+
+_COMMITTED = 0.45  # metres along a leg, from where it is too late to line up
+_ASKEW, _ASIDE = 0.4, 0.35  # radians and metres from a leg's line, that are good enough
+_TURN_SECONDS = 1.5
+_SPARE_SECONDS = {"climb_up": 3.5}  # beyond the walk; a hurried climb rams the box
+
+
+def advice(destination: Destination, state: State, index: Callable[[str], int]) -> Orders:
+    """Orders from where the robots are now, so that they suit robots that something else has steered."""
+    level, places = state.rotation[:, 2, 2] > LEVEL, state.position[:, :2] @ [1, 1j]
+    robots = (values.tolist() for values in (destination.route_left, places, state.yaw, level))
+    skills, targets, headings, seconds = zip(*map(_order, destination.routes, *robots), strict=True)
+    xy = np.column_stack([np.real(targets), np.imag(targets)])
+    return Orders(np.array([index(skill) for skill in skills]), xy, np.array(headings), np.array(seconds))
+
+
+def _order(
+    route: Sequence[Waypoint], left: float, place: complex, yaw: float, level: bool
+) -> tuple[str, complex, float, float]:
+    line, leg = [0j, *(complex(point.x, point.y) for point in route)], len(route) - 1
+    left -= REACHED if level else -REACHED
+    while leg and (left := left - abs(line[leg + 1] - line[leg])) > 0:
+        leg -= 1
+    start, end, skill = line[leg], line[leg + 1], route[leg].skill
+    seconds = abs(end - place) / SPEED + _SPARE_SECONDS.get(skill, 2.0)
+    way = cmath.phase(end - (place if skill == "walk" else start))
+    # The skills go as well backward as forward.
+    askew = (way - yaw + math.pi / 2) % math.pi - math.pi / 2
+    if skill == "walk":
+        return skill, end, yaw + askew * (abs(end - place) > REACHED), seconds
+    gone = (place - start) * cmath.rect(1, -way)
+    if level and gone.real < _COMMITTED and (abs(askew) > _ASKEW or abs(gone.imag) > _ASIDE):
+        return skill, start + cmath.rect(0.1, way), yaw + askew, _TURN_SECONDS
+    return skill, end, yaw + askew, seconds
