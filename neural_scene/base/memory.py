@@ -8,14 +8,15 @@ from numba import extending, types
 from numba.core.cgutils import get_or_insert_function
 
 _intrinsic: Any = extending.intrinsic  # Its stubs do not know that callers leave out the first argument.
-_CACHE_LINE = 64
+_CACHE_LINE, _HUGE_PAGE = 64, 2**21
 
 
 def aligned_empty(size: int, dtype: Any) -> np.ndarray:
-    """A flat array that starts on a cache line."""
+    """A flat array that starts on a cache line. A large one starts on a huge page, which NumPy then asks for."""
     length = size * np.dtype(dtype).itemsize
-    spare = np.empty(length + _CACHE_LINE, np.uint8)
-    start = -spare.ctypes.data % _CACHE_LINE
+    unit = _HUGE_PAGE if length >= _HUGE_PAGE else _CACHE_LINE
+    spare = np.empty(length + unit, np.uint8)
+    start = -spare.ctypes.data % unit
     return spare[start : start + length].view(dtype)
 
 

@@ -1,5 +1,7 @@
 """Layers for the fast path. A table of the voxels that each row reads and writes replaces every copy."""
 
+import hashlib
+import weakref
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import NoReturn
@@ -13,6 +15,9 @@ from neural_scene.inference.kernel import LAYER, VALUES, WORDS
 from neural_scene.inference.lanes import LANES
 from neural_scene.inference.packing import packed_weights, words_for
 from neural_scene.inference.tiles import ROWS, SKIPPED
+
+# Many layers have the same tables of voxels, and one copy is likelier to be in the cache.
+_TABLES: weakref.WeakValueDictionary[object, np.ndarray] = weakref.WeakValueDictionary()
 
 
 def _aligned(values: np.ndarray) -> np.ndarray:
@@ -135,7 +140,8 @@ class Layer:
 
     def _kept(self, array: np.ndarray) -> int:
         """The address of a copy that lives as long as the layer."""
-        self._arrays.append(_aligned(array))
+        key = array.dtype, hashlib.sha1(np.ascontiguousarray(array), usedforsecurity=False).digest()
+        self._arrays.append(_TABLES.setdefault(key, _aligned(array)))
         return self._arrays[-1].ctypes.data
 
 

@@ -27,6 +27,7 @@ _BELOW_CENTROID, _BESIDE_CENTROID = 0.12, 0.4  # A ray weakens a surface at leas
 _WAS_FREE, _NEW_LOOKS = 2, 3  # A surface is an arrival with at least these passes, and at most these looks.
 _SHADOW = 6  # voxels behind an arrival
 _MOST_STEPS, _OUTSIDE = WINDOW_WIDTH, -1  # A step is a whole voxel along one axis.
+_AHEAD = 4  # rays by which memory is asked for early
 
 _Vector = tuple[float, float, float]
 
@@ -41,8 +42,12 @@ def mark_free(
     carve_from = 0.0 if cloud.has_origins else 0.5
     path = np.empty((2, _MOST_STEPS), np.int32)
     outside = distant.ravel()[distant.ravel() >= 0]
-    for i in np.concatenate((hits[:, 3].copy(), outside)):
-        begin, end = _ray(cloud, to_window, i)
+    ends = np.concatenate((hits[:, 3].copy(), outside))
+    for n in range(len(ends)):
+        ahead = 3 * ends[min(n + _AHEAD, len(ends) - 1)]
+        prefetch(cloud.points, ahead)
+        prefetch(cloud.origins, ahead)
+        begin, end = _ray(cloud, to_window, ends[n])
         spared_below = mirror + 2.0 if end[2] < mirror - MIRROR_DEPTH else -1.0
         _cast(evidence, path, begin, end, frame, carve_from, spared_below)
 
@@ -97,7 +102,8 @@ def _cast(
     odometer, mark = evidence.odometer[0], touch_mark(frame)
     dx, dy, dz, length = _steps(begin, end)
     last = int(min(length * (1 - _END_MARGIN_SHARE) - _END_MARGIN, _MOST_STEPS))
-    for n in range(last):  # The whole path first, so that its cells are all on their way at once.
+    # The whole path first, so that its cells are all on their way at once; and in whole vectors.
+    for n in range(last + 15 & -16):
         x, y, z = begin[0] + (n + 1) * dx, begin[1] + (n + 1) * dy, begin[2] + (n + 1) * dz
         layer = np.int32(z)
         path[0, n] = (

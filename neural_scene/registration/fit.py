@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from neural_scene.base.compiled import compiled, inlined
 from neural_scene.registration.patches import moved, sight
 from neural_scene.registration.view import View
 
@@ -30,46 +31,106 @@ def fit_frame(view: View, patches: np.ndarray, guess: np.ndarray, prior: np.ndar
 
     A patch that is off by `slack` metres more than usual still fits.
     """
-    error, stiffness = guess, np.linalg.inv(prior)
+    error, solution = guess, np.empty((2, 6, 6))
     for _ in range(2):
         start, placed = error, moved(patches, error) if error.any() else patches
-        sightings = sight(view, placed)
-        seen = np.flatnonzero(sightings["variance"] < np.inf)
-        found, own = sightings.take(seen), placed.take(seen)
-        variance, slopes = found["variance"], _jacobian(found["place"], own["normal"])
-        weights, doubt = _INDEPENDENT * (own["age"] >= 1) / variance, ((slopes @ prior) * slopes).sum(1)
-        residuals = at_guess = found["height"] + slopes @ (guess - start)
-        fixed = _constrained(own, weights * _tukey(residuals, variance + doubt))
-        slopes = _jacobian(found["place"], own["normal"] @ fixed)
-        for share in _NARROWING:
-            weighted = slopes.T * (weights * _tukey(residuals, variance + share * doubt))
-            covariance = np.linalg.inv(stiffness + weighted @ slopes)
-            error = guess - covariance @ (weighted @ at_guess)
-            residuals = at_guess + slopes @ (error - guess)
+        error, off = np.empty(6), np.empty(len(patches))
+        _solve(error, solution, off, placed, sight(view, placed), guess - start, prior, slack)
+        error += guess
         if np.abs(error - start).max() < _RESIGHT:
             break
-    off = np.where(sightings["is_pierced"], -np.inf, np.nan)
-    off[seen] = np.sign(residuals) * np.maximum(np.abs(residuals) - 3 * np.sqrt(variance) - slack, 0)
-    noise, known = np.diag(covariance @ weighted @ slopes @ covariance), np.where(patches["age"] >= 1, off, 0)
+    covariance, known = solution[0], np.where(patches["age"] >= 1, off, 0)
+    noise = np.diag(covariance @ solution[1] @ covariance)
     return Fit(
         error, covariance, noise, abs(off) < _FITS, abs(known) > _FITS, known > _CHANGED, known < -_CHANGED
     )
 
 
-def _jacobian(places: np.ndarray, normals: np.ndarray) -> np.ndarray:
-    """(K, 6): how each sighting's height changes with the error."""
-    (x, y, z), (u, v, w) = places.T, normals.T
-    return np.array([u, v, w, y * w - z * v, z * u - x * w, x * v - y * u]).T
+@compiled
+def _solve(
+    change: np.ndarray,
+    matrices: np.ndarray,
+    off: np.ndarray,
+    patches: np.ndarray,
+    sightings: np.ndarray,
+    to_guess: np.ndarray,
+    prior: np.ndarray,
+    slack: float,
+) -> None:
+    """Fill in the error's change from the guess; its covariance, and the sightings' information; and how
+    far each patch is off. The patches were sighted `to_guess` short of the guess."""
+    seen = np.flatnonzero(sightings["variance"] < np.inf)
+    (variance, weights, doubt, at_guess), slopes = np.empty((4, len(seen))), np.empty((len(seen), 6))
+    spread, wobble = np.zeros((3, 3)), 0.0
+    for n, number in enumerate(seen):
+        patch, sighting = patches[number], sightings[number]
+        _fill_slopes(slopes[n], sighting.place, patch.normal)
+        variance[n], weights[n] = sighting.variance, _INDEPENDENT * (patch.age >= 1) / sighting.variance
+        at_guess[n], doubt[n] = sighting.height + _dot(slopes[n], to_guess), 0
+        for row in range(6):
+            doubt[n] += slopes[n, row] * _dot(prior[row], slopes[n])
+        weight = weights[n] * _tukey(at_guess[n], variance[n] + doubt[n])
+        _add_outer(spread, patch.normal, weight)
+        wobble += weight * (2 * patch.thickness / patch.radius) ** 2 * (1 / patch.count + 0.03)
+
+    fixed, normal = _constrained(spread, wobble), np.empty(3)
+    for n, number in enumerate(seen):
+        for axis in range(3):
+            normal[axis] = _dot(fixed[axis], patches[number].normal)
+        _fill_slopes(slopes[n], sightings[number].place, normal)
+    stiffness, change[:] = np.linalg.inv(prior), 0
+    for share in _NARROWING:
+        information, pull = np.zeros((6, 6)), np.zeros(6)
+        for n in range(len(seen)):
+            weight = weights[n] * _tukey(at_guess[n] + _dot(slopes[n], change), variance[n] + share * doubt[n])
+            _add_outer(information, slopes[n], weight)
+            for row in range(6):
+                pull[row] -= weight * at_guess[n] * slopes[n, row]
+        matrices[0], matrices[1] = np.linalg.inv(stiffness + information), information
+        for row in range(6):
+            change[row] = _dot(matrices[0, row], pull)
+
+    for number in range(len(off)):
+        off[number] = -np.inf if sightings[number].is_pierced else np.nan
+    for n, number in enumerate(seen):
+        residual = at_guess[n] + _dot(slopes[n], change)
+        off[number] = np.sign(residual) * max(abs(residual) - 3 * np.sqrt(variance[n]) - slack, 0)
 
 
-def _tukey(residuals: np.ndarray, variance: np.ndarray) -> np.ndarray:
-    return np.maximum(1 - residuals**2 / (_GATE**2 * variance), 0) ** 2
+@compiled
+def _constrained(spread: np.ndarray, wobble: float) -> np.ndarray:
+    """(3, 3) that projects onto the directions which the normals fix. A floor alone fixes only one."""
+    (information, directions), projection = np.linalg.eigh(spread), np.zeros((3, 3))
+    for n in range(3):
+        _add_outer(projection, directions[:, n], information[n] > _CONSTRAINED * wobble)
+    return projection
 
 
-def _constrained(patches: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """(3, 3) that projects onto the directions which the patches fix. A floor alone fixes only one."""
-    normals = patches["normal"]
-    wobble = (2 * patches["thickness"] / patches["radius"]) ** 2 * (1 / patches["count"] + 0.03)
-    information, directions = np.linalg.eigh((normals.T * weights) @ normals)
-    kept = directions[:, information > _CONSTRAINED * (weights @ wobble)]
-    return kept @ kept.T
+@inlined
+def _fill_slopes(slopes: np.ndarray, place: np.ndarray, normal: np.ndarray) -> None:
+    """(6,): how a sighting's height changes with the error."""
+    for axis in range(3):
+        first, second = (axis + 1) % 3, (axis + 2) % 3
+        slopes[axis] = normal[axis]
+        slopes[3 + axis] = place[first] * normal[second] - place[second] * normal[first]
+
+
+@inlined
+def _tukey(residual: float, variance: float) -> float:
+    return max(1 - residual**2 / (_GATE**2 * variance), 0) ** 2
+
+
+@inlined
+def _dot(first: np.ndarray, second: np.ndarray) -> float:
+    """For so few numbers, BLAS takes longer to call than this to run."""
+    total = 0.0
+    for n in range(len(first)):
+        total += first[n] * second[n]
+    return total
+
+
+@inlined
+def _add_outer(total: np.ndarray, vector: np.ndarray, weight: float) -> None:
+    for row in range(len(vector)):
+        for column in range(len(vector)):
+            total[row, column] += weight * vector[row] * vector[column]

@@ -99,22 +99,37 @@ def _fit_patch(view: View, seed: int, patch: np.record) -> bool:
 def sight(view: View, patches: np.ndarray) -> np.ndarray:
     """One `SIGHTING` for each patch."""
     sightings, near = np.zeros(len(patches), SIGHTING), np.empty((4, view.points.shape[1]))
+    found = np.empty(view.points.shape[1], np.int32)
     for number in range(len(patches)):
         patch, sighting, count = patches[number], sightings[number], 0
-        (cx, cy, cz), (nx, ny, nz), radius = patch.centre, patch.normal, patch.radius
-        for i in _between(view.points[0], cx, radius + _DEPTH * abs(nx)):
+        (cx, cy, cz), (nx, ny, nz) = patch.centre, patch.normal
+        for i in _over(view, patch, found):
             x, y, z = view.points[0, i] - cx, view.points[1, i] - cy, view.points[2, i] - cz
-            height = x * nx + y * ny + z * nz
-            if (x * x + y * y + z * z - height**2 < radius**2) & (abs(height) < _DEPTH):
-                near[0, count], near[1, count], near[2, count], near[3, count] = x, y, z, height
-                ox, oy, oz = view.origins[0, i] - cx, view.origins[1, i] - cy, view.origins[2, i] - cz
-                count += ox * nx + oy * ny + oz * nz > 0  # From behind, a sensor sees another surface.
+            near[0, count], near[1, count], near[2, count], near[3, count] = x, y, z, x * nx + y * ny + z * nz
+            ox, oy, oz = view.origins[0, i] - cx, view.origins[1, i] - cy, view.origins[2, i] - cz
+            count += ox * nx + oy * ny + oz * nz > 0  # From behind, a sensor sees another surface.
         sighting.variance = np.inf
         if count >= _FEWEST_TO_SEE:
             _measure(patch, near[:, :count], sighting)
         if sighting.variance == np.inf and patch.age >= 1 and patch.idle < _RECENT:
             sighting.is_pierced = _rays_through(view, patch) >= _FEWEST_TO_SEE
     return sightings
+
+
+@compiled
+def _over(view: View, patch: np.record, found: np.ndarray) -> np.ndarray:
+    """The points in the patch's cylinder, in `found`. No loop has a branch, so the first runs in lanes."""
+    (cx, cy, cz), (nx, ny, nz), radius, count = patch.centre, patch.normal, patch.radius, 0
+    slab = _between(view.points[0], cx, radius + _DEPTH * abs(nx))
+    xs, ys, zs = view.points[0, slab.start :], view.points[1, slab.start :], view.points[2, slab.start :]
+    for n in range(len(slab)):
+        x, y, z = xs[n] - cx, ys[n] - cy, zs[n] - cz
+        height = x * nx + y * ny + z * nz
+        found[n] = (x * x + y * y + z * z - height**2 < radius**2) & (abs(height) < _DEPTH)
+    for n in range(len(slab)):
+        is_over, found[np.uint64(count)] = found[n], slab.start + n
+        count += is_over
+    return found[:count]
 
 
 @compiled
@@ -154,11 +169,19 @@ def _between(values: np.ndarray, middle: float, reach: float) -> range:
     return range(np.searchsorted(values, middle - reach), np.searchsorted(values, middle + reach))
 
 
+@compiled
 def moved(patches: np.ndarray, error: np.ndarray) -> np.ndarray:
     """The patches as a base sees them that is off by `error`: (6,), a shift and a rotation vector."""
-    u, v, w = error[3:].tolist()
-    angle, cross = math.hypot(u, v, w, 1e-12), np.array([[0, -w, v], [w, 0, -u], [-v, u, 0]])
-    turn = np.eye(3) + math.sin(angle) / angle * cross + (1 - math.cos(angle)) / angle**2 * cross @ cross
-    placed = patches.view(float).copy().view(PATCH)  # Records are slow to copy.
-    placed["centre"], placed["normal"] = (patches["centre"] - error[:3]) @ turn, patches["normal"] @ turn
+    u, v, w = error[3], error[4], error[5]
+    angle, placed = math.sqrt(u * u + v * v + w * w + 1e-24), patches.copy()
+    sine, versine = math.sin(angle) / angle, (1 - math.cos(angle)) / angle**2
+    for patch in placed:
+        for axis in range(3):
+            patch.centre[axis] -= error[axis]
+        for vector in (patch.centre, patch.normal):  # by Rodrigues' formula
+            x, y, z = vector[0], vector[1], vector[2]
+            a, b, c = y * w - z * v, z * u - x * w, x * v - y * u
+            vector[0] += sine * a + versine * (b * w - c * v)
+            vector[1] += sine * b + versine * (c * u - a * w)
+            vector[2] += sine * c + versine * (a * v - b * u)
     return placed
