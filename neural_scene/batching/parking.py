@@ -12,11 +12,10 @@ import numpy as np
 from neural_scene.base.compiled import compiled
 from neural_scene.base.memory import prefetch
 from neural_scene.grids.lattice import WINDOW_HEIGHT, WINDOW_WIDTH
-from neural_scene.mapping.evidence import _CELL, KNOWN, Evidence, index_of
+from neural_scene.mapping.evidence import KNOWN, WEIGHT_BITS, Evidence, index_of
 
 _LINE = 8  # cells
 _AHEAD = 24  # records by which memory is asked for early
-_WEIGHT = np.array([tuple(255 * (name == "weight") for name in _CELL.names or ())], _CELL).view(np.uint64)[0]
 _INDEX_BITS = 24  # A place holds a voxel's index, and above it its column's distance from the middle.
 _INDEX = 2**_INDEX_BITS - 1
 
@@ -77,9 +76,9 @@ def _survey(found: np.ndarray, cells: np.ndarray, origin: np.ndarray) -> tuple[i
                     bits |= cells[np.uint64(first + cell)]
                 if bits & KNOWN:
                     found[0, lines], lines = ring | first, lines + 1
-                    for cell in range(_LINE if bits & _WEIGHT else 0):
+                    for cell in range(_LINE if bits & WEIGHT_BITS else 0):
                         found[1, voxels] = ring | first + cell
-                        voxels += cells[np.uint64(first + cell)] & _WEIGHT > 0
+                        voxels += cells[np.uint64(first + cell)] & WEIGHT_BITS > 0
                 elif bits:
                     cells[first : first + _LINE] = 0
     return lines, voxels

@@ -34,6 +34,7 @@ _CELL = np.dtype(
     align=True,
 )
 KNOWN = np.array([(255, 0, 255, 255, 255, 0, 0, 0)], _CELL).view(np.uint64)[0]  # the bits that features read
+WEIGHT_BITS = np.array([(255, 0, 0, 0, 0, 0, 0, 0)], _CELL).view(np.uint64)[0]
 # A quarter of a cache line. Meaningful only where the cell has weight. Positions are in STEPS.
 _SURFACE = np.dtype(
     [

@@ -11,7 +11,7 @@ import numpy as np
 from neural_scene.base.compiled import compiled, inlined
 from neural_scene.base.memory import prefetch
 from neural_scene.grids.lattice import COARSE_INSET, COLUMNS, FINE_VOXEL, WINDOW_HEIGHT
-from neural_scene.mapping.evidence import Evidence, centroid_of, index_of, ring_start
+from neural_scene.mapping.evidence import WEIGHT_BITS, Evidence, centroid_of, index_of, ring_start
 
 FOOTFALL = 2.0  # the support of a column that a foot stood in; a measured one has 1, and others less
 _HALF_SUPPORT = 0.4 / FINE_VOXEL  # the distance at which the support is a half
@@ -28,10 +28,11 @@ def guess_ground(out: np.ndarray, evidence: Evidence, level: float, footfalls: n
 
     `level` is the base's height, and `footfalls` are (F, 3).
     """
+    words = evidence.cells.view(np.uint64)
     tops = np.full((COLUMNS + 2 * _AROUND, COLUMNS + 2 * _AROUND), -1, np.float32)
     for i in range(COLUMNS):
         for j in range(COLUMNS):
-            tops[i + _AROUND, j + _AROUND] = _top(evidence, i + COARSE_INSET, j + COARSE_INSET, int(level))
+            tops[i + _AROUND, j + _AROUND] = _top(evidence, words, i + COARSE_INSET, j + COARSE_INSET, int(level))
     _agree(out, tops)
     for n in range(len(footfalls)):
         x, y = footfalls[n, 0] - COARSE_INSET, footfalls[n, 1] - COARSE_INSET
@@ -41,19 +42,14 @@ def guess_ground(out: np.ndarray, evidence: Evidence, level: float, footfalls: n
 
 
 @inlined
-def _top(evidence: Evidence, x: int, y: int, level: int) -> float:
+def _top(evidence: Evidence, words: np.ndarray, x: int, y: int, level: int) -> float:
     """Of the first surface below `level` or, with none, of a tread above; -1 for a wall or none."""
     cells, start = evidence.cells, ring_start(evidence)
     for layer in range(0, WINDOW_HEIGHT, 8):
         prefetch(cells, index_of(start, x, y + _AHEAD, layer))
-    z = level
-    while z >= 0 and not cells[index_of(start, x, y, z)].weight:
-        z -= 1
+    z, first_above = _nearest_surfaces(words, start, x, y, level)
     if z < 0:
-        z = level
-        while z < WINDOW_HEIGHT and not cells[index_of(start, x, y, z)].weight:
-            z += 1
-        above = below = 0
+        z, above, below = first_above, 0, 0
         for step in range(1, _CLEARANCE + 1):
             above += cells[index_of(start, x, y, z + step)].passes
             below += cells[index_of(start, x, y, z - step)].passes
@@ -70,6 +66,17 @@ def _top(evidence: Evidence, x: int, y: int, level: int) -> float:
         total += cells[index].weight * (layer + centroid_of(evidence.surfaces[index], 2))
         weight += cells[index].weight
     return -1.0
+
+
+@inlined
+def _nearest_surfaces(words: np.ndarray, start: tuple[int, int, int], x: int, y: int, level: int) -> tuple[int, int]:
+    """The layers of the first down from `level`, or -1, and up from it, or WINDOW_HEIGHT. It runs in lanes."""
+    column, below, above = index_of((start[0], start[1], 0), x, y, 0), -1, WINDOW_HEIGHT
+    for place in range(WINDOW_HEIGHT):
+        z, is_surface = place - start[2] & WINDOW_HEIGHT - 1, words[column + np.uint64(place)] & WEIGHT_BITS > 0
+        below = max(below, z if is_surface & (z <= level) else -1)
+        above = min(above, z if is_surface & (z > level) else WINDOW_HEIGHT)
+    return below, above
 
 
 @compiled

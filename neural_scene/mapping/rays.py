@@ -27,7 +27,7 @@ _BELOW_CENTROID, _BESIDE_CENTROID = 0.12, 0.4  # A ray weakens a surface at leas
 _WAS_FREE, _NEW_LOOKS = 2, 3  # A surface is an arrival with at least these passes, and at most these looks.
 _SHADOW = 6  # voxels behind an arrival
 _MOST_STEPS, _OUTSIDE = WINDOW_WIDTH, -1  # A step is a whole voxel along one axis.
-_AHEAD = 4  # rays by which memory is asked for early
+_GROUP = 4  # rays
 
 _Vector = tuple[float, float, float]
 
@@ -40,16 +40,20 @@ def mark_free(
     mirror = judge_floor(evidence, cloud, to_window, hits, frame)
     # From the base instead of the sensor, only a ray's far half is close to its true path.
     carve_from = 0.0 if cloud.has_origins else 0.5
-    path = np.empty((2, _MOST_STEPS), np.int32)
-    outside = distant.ravel()[distant.ravel() >= 0]
-    ends = np.concatenate((hits[:, 3].copy(), outside))
-    for n in range(len(ends)):
-        ahead = 3 * ends[min(n + _AHEAD, len(ends) - 1)]
-        prefetch(cloud.points, ahead)
-        prefetch(cloud.origins, ahead)
-        begin, end = _ray(cloud, to_window, ends[n])
-        spared_below = mirror + 2.0 if end[2] < mirror - MIRROR_DEPTH else -1.0
-        _cast(evidence, path, begin, end, frame, carve_from, spared_below)
+    ends = np.concatenate((hits[:, 3].copy(), distant.ravel()[distant.ravel() >= 0]))
+    paths = np.empty((_GROUP, 2, _MOST_STEPS), np.int32)
+    for first in range(0, len(ends), _GROUP):
+        # The paths of a few rays first, so that all their cells are on their way at once.
+        for n in range(min(_GROUP, len(ends) - first)):
+            ahead = 3 * ends[min(first + n + _GROUP, len(ends) - 1)]
+            prefetch(cloud.points, ahead)
+            prefetch(cloud.origins, ahead)
+            begin, end = _ray(cloud, to_window, ends[first + n])
+            _trace(evidence, paths, n, begin, end)
+        for n in range(min(_GROUP, len(ends) - first)):
+            begin, end = _ray(cloud, to_window, ends[first + n])
+            spared_below = mirror + 2.0 if end[2] < mirror - MIRROR_DEPTH else -1.0
+            _cast(evidence, paths, n, begin, end, frame, carve_from, spared_below)
 
 
 @compiled
@@ -89,35 +93,44 @@ def _steps(begin: _Vector, end: _Vector) -> tuple[float, float, float, float]:
 
 
 @inlined
+def _free_steps(length: float) -> int:
+    return int(min(length * (1 - _END_MARGIN_SHARE) - _END_MARGIN, _MOST_STEPS))
+
+
+@inlined
+def _trace(evidence: Evidence, paths: np.ndarray, ray: int, begin: _Vector, end: _Vector) -> None:
+    """Note each step's cell, and its depth in that."""
+    start, (dx, dy, dz, length) = ring_start(evidence), _steps(begin, end)
+    for n in range(_free_steps(length) + 15 & -16):  # whole vectors
+        x, y, z = begin[0] + (n + 1) * dx, begin[1] + (n + 1) * dy, begin[2] + (n + 1) * dz
+        layer = np.int32(z)
+        index = np.int32(index_of(start, np.int32(x), np.int32(y), layer))
+        paths[ray, 0, n] = index if in_window(x, y, z) else _OUTSIDE
+        paths[ray, 1, n] = np.int32((layer + 1 - z) * 255)
+    for n in range(_free_steps(length)):
+        prefetch(evidence.cells, paths[ray, 0, n])
+
+
+@inlined
 def _cast(
     evidence: Evidence,
-    path: np.ndarray,
+    paths: np.ndarray,
+    ray: int,
     begin: _Vector,
     end: _Vector,
     frame: int,
     carve_from: float,
     spared_below: float,
 ) -> None:
-    cells, surfaces, start = evidence.cells, evidence.surfaces, ring_start(evidence)
+    cells, surfaces = evidence.cells, evidence.surfaces
     odometer, mark = evidence.odometer[0], touch_mark(frame)
     dx, dy, dz, length = _steps(begin, end)
-    last = int(min(length * (1 - _END_MARGIN_SHARE) - _END_MARGIN, _MOST_STEPS))
-    # The whole path first, so that its cells are all on their way at once; and in whole vectors.
-    for n in range(last + 15 & -16):
-        x, y, z = begin[0] + (n + 1) * dx, begin[1] + (n + 1) * dy, begin[2] + (n + 1) * dz
-        layer = np.int32(z)
-        path[0, n] = (
-            np.int32(index_of(start, np.int32(x), np.int32(y), layer)) if in_window(x, y, z) else _OUTSIDE
-        )
-        path[1, n] = np.int32((layer + 1 - z) * 255)
-    for n in range(last):
-        prefetch(cells, path[0, n])
-    for n in range(last):
-        if path[0, n] == _OUTSIDE:
+    for n in range(_free_steps(length)):
+        if paths[ray, 0, n] == _OUTSIDE:
             break
-        index, step = np.uint32(path[0, n]), n + 1
+        index, step = np.uint32(paths[ray, 0, n]), n + 1
         cell = cells[index]
-        cell.depth = max(cell.depth, np.uint8(path[1, n]))
+        cell.depth = max(cell.depth, np.uint8(paths[ray, 1, n]))
         if cell.weight and step >= carve_from * length:
             x, y, z = begin[0] + step * dx, begin[1] + step * dy, begin[2] + step * dz
             ix, iy, iz = int(x), int(y), int(z)
