@@ -136,9 +136,15 @@ class SceneBatch:
         """(B, 2, 2, 2, 64) float32, each as `Scene.latent`, computed on first use; zero with no map yet."""
         with self._working():
             if self._latent is None:
-                self._summarise.check()
-                self._latent = self._robots.latents(self._poses)
-            latent = self._latent.masked_fill(self._elevations[:, :1, :1, :1, None].isnan(), 0)
+                self._latent = self.latent_at(self._poses)
+        return self._latent.clone()
+
+    def latent_at(self, poses: Any) -> Tensor:
+        """As `latent`, but about (B, 4, 4) `poses`, which may be newer. The last update's stand in for bad ones."""
+        with self._working():
+            self._summarise.check()
+            latent = self._robots.latents(checked_poses(poses, self._poses)[0])
+            latent = latent.masked_fill(self._elevations[:, :1, :1, :1, None].isnan(), 0)
         return latent.clone()
 
     def scene(self, index: int) -> Scene:

@@ -1,12 +1,14 @@
 # The teacher, on true geometry. A step is a decision, and a level a share of the route.
 steps: 30_000_000
-navigation: {sees: truth}
+navigation: {sees: truth, difficulty: [0.4, 0.87]}
 learning: {robots: 512, rollout: 32, minibatches: 4, hidden: [512, 256, 128], gae_lambda: 0.9, entropy: 0, kl: 0.01}
 task:
   senses: {command: destination}
   courses: {flat: 0.2, scenario_a: 3, scenario_b: 5, scenario_c: 2}
   takeover: 0
   erfi: {variant: none}
-  curriculum: {up: 0.15, down: 0.1}
+  # Nearer to a map's errors than the skills' own training, whose falls would drown the navigator's part.
+  noise: {scan: 0.04, scan_shift: 0.03}
+  curriculum: {up: 0.15, down: 0.1, review: 0.1}
   # `reached` is the paper's. A fall must cost more than its charge for ending far away.
   rewards: {reached: 0.15, fall: -2, advance: 1, straying: -1, foot_force: -0.000001}

@@ -2,6 +2,6 @@
 base: navigate
 steps: 1_500_000
 navigation: {teacher: coach}
-learning: {rollout: 8, minibatches: 24, epochs: 1, first_std: 0.1}
+learning: {rollout: 8, epochs: 1, first_std: 0.1}
 task:
-  curriculum: {first: 1, down: 0, review: 0.1}
+  curriculum: {first: 1, down: 0}

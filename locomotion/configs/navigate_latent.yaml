@@ -1,7 +1,7 @@
 # The paper's policy, which reads the latent. It imitates navigation.teacher, or without one learns by PPO.
 base: navigate
-steps: 500_000
-navigation: {sees: latent, teacher: runs/navigate}
-learning: {robots: 64, first_std: 0.3, kl: 0.01, optimiser: adam}
+steps: 300_000
+navigation: {sees: latent, teacher: runs/navigate, views: 6, replays: 20}
+learning: {robots: 64, rollout: 16, minibatches: 2, epochs: 1, first_std: 0.1}
 task:
-  curriculum: {first: 1}
+  curriculum: {first: 1, down: 0}

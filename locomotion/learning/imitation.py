@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import torch
 from rsl_rl.models import MLPModel
+from scipy.spatial.transform import Rotation
 from tensordict import TensorDict
 
 from locomotion.learning import lessons
@@ -17,7 +18,8 @@ from locomotion.policy import Policy
 from neural_scene import InputError
 
 _RATE, _LAST_RATE = 2e-3, 5e-5
-_LESSONS = 1024  # in a minibatch
+_LESSONS = 2048  # in a minibatch
+_TURN, _SHIFT = 0.35, np.array([0.15, 0.15, 0.04])  # of another view: a deviation in radians, and most metres
 _GUIDED = (
     0.25  # of a run, over which the teacher hands the robots over. Alone they would not get far at first.
 )
@@ -34,7 +36,7 @@ class Imitator(NavigationLearner):
     def _assemble(self, simulator: Simulator, images: int) -> tuple[MLPModel, MLPModel]:
         models = super()._assemble(simulator, images)
         width = sum(self._observation[name].shape[1] for name in ("seen", "taught"))
-        self._lessons = lessons.Lessons(width, self.training.steps, self._rng)
+        self._lessons = lessons.Lessons(width, self.training.steps * self._settings.views, self._rng)
         return models
 
     def _load_skills(self) -> dict[str, Policy]:
@@ -58,28 +60,53 @@ class Imitator(NavigationLearner):
         actions, spread = super()._act().copy(), self.training.learning.first_std
         seen, taught = (self._observation[name].cpu().numpy() for name in ("seen", "taught"))
         self._lessons.add(np.hstack([seen, taught]))
+        for _ in range(self._settings.views - 1):
+            self._look_again()
         # The golden ratio spreads the guided robots over all kinds of course.
         guided = np.arange(len(seen)) * 0.618034 % 1 > self.steps / (_GUIDED * self.training.steps)
         commands = self._rng.normal(taught[:, : COMMAND.size], spread)
         actions[guided] = np.column_stack([commands, taught[:, COMMAND.size :].argmax(axis=1)])[guided]
         return actions
 
+    def _look_again(self) -> None:
+        """A map costs ten times its latent. Half of the views face backward, which the skills do as well."""
+        assert self._teacher and self._latents
+        count = self.environment.count
+        moves = np.tile(np.eye(4), (count, 1, 1))
+        yaws = self._rng.normal(np.pi * self._rng.integers(2, size=count), _TURN)
+        moves[:, :3, :3] = Rotation.from_rotvec(np.outer(yaws, [0, 0, 1])).as_matrix()
+        moves[:, :3, 3] = self._rng.uniform(-_SHIFT, _SHIFT, (count, 3))
+        *own, truth = self.environment.observe_from(moves)
+        self._lessons.add(np.hstack([*own, self._latents.look(moves), self._teacher.network([*own, truth])]))
+
     def _update(self) -> dict[str, float]:
-        ppo, learning, losses = self.ppo, self.training.learning, []
+        """`fresh` is the loss on what has just been seen, before it is learnt."""
+        ppo, learning, settings = self.ppo, self.training.learning, self._settings
         remaining = (1 + math.cos(math.pi * self.steps / self.training.steps)) / 2
         ppo.optimizer.param_groups[0]["lr"] = ppo.learning_rate = _LAST_RATE + _RATE * remaining
-        width = self._observation["seen"].shape[1]
-        for batch in ppo.storage.mini_batch_generator(learning.minibatches, learning.epochs):
+        fresh = ppo.storage.observations.flatten(0, 1)
+        with torch.no_grad():
+            losses = {"fresh": self._imitation(fresh["seen"], fresh["taught"]).item()}
+        for _ in range(math.ceil(len(fresh) * settings.views * settings.replays / _LESSONS)):
             drawn = self._lessons.draw(_LESSONS).to(self.device)
-            seen, command, logits = drawn.tensor_split([width, width + COMMAND.size], dim=1)
-            taught = command, torch.full_like(command, learning.first_std), logits
-            with torch.autocast(self.device, torch.bfloat16, learning.bfloat16):
-                ppo.actor(TensorDict({"seen": seen}, [len(seen)]), stochastic_output=True)
-                value = (ppo.critic(batch.observations) - batch.returns).square().mean()
-            imitation = ppo.actor.get_kl_divergence(taught, ppo.actor.output_distribution_params).mean()
-            ppo.optimizer.zero_grad()
-            (imitation + value).backward()
-            ppo.optimizer.step()
-            losses.append((imitation.item(), value.item()))
+            losses["imitation"] = self._descend(
+                self._imitation(*drawn.tensor_split([fresh["seen"].shape[1]], 1))
+            )
+        for batch in ppo.storage.mini_batch_generator(learning.minibatches, learning.epochs):
+            losses["value"] = self._descend((ppo.critic(batch.observations) - batch.returns).square().mean())
         ppo.storage.clear()
-        return dict(zip(("imitation", "value"), np.mean(losses, axis=0).tolist(), strict=True))
+        return losses
+
+    def _imitation(self, seen: torch.Tensor, taught: torch.Tensor) -> torch.Tensor:
+        actor, learning = self.ppo.actor, self.training.learning
+        with torch.autocast(self.device, torch.bfloat16, learning.bfloat16):
+            actor(TensorDict({"seen": seen}, [len(seen)]), stochastic_output=True)
+        command, logits = taught.tensor_split([COMMAND.size], dim=1)
+        wanted = command, torch.full_like(command, learning.first_std), logits
+        return actor.get_kl_divergence(wanted, actor.output_distribution_params).mean()
+
+    def _descend(self, loss: torch.Tensor) -> float:
+        self.ppo.optimizer.zero_grad()
+        loss.backward()
+        self.ppo.optimizer.step()
+        return loss.item()

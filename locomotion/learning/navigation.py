@@ -65,7 +65,9 @@ class NavigationLearner(Learner):
         return TensorDict(self._inputs(own, truth), [len(truth)]).to(self.device)
 
     def _inputs(self, own: list[np.ndarray], truth: np.ndarray) -> dict[str, torch.Tensor]:
-        view = self._latents.look(self.environment) if self._latents else truth
+        if self._latents:
+            self._latents.update(self.environment)
+        view = self._latents.look() if self._latents else truth
         return {
             "seen": self.seen(np.hstack([*own, view], dtype=np.float32)),
             "known": self._known(np.hstack([*own, truth, *self.environment.secrets()], dtype=np.float32)),

@@ -41,6 +41,8 @@ class Learning:
 class Navigation:
     sees: Literal["truth", "latent"] = "truth"
     teacher: str | None = None  # to imitate: `coach`, or a navigator that sees the truth; else PPO
+    views: Count = 1  # A student learns from each map this often, turned and shifted a little.
+    replays: Count = 8  # that a lesson gets, on average
     skills: dict[str, str] = Field(default_factory=dict)  # files or runs' folders, beside the shipped ones
     difficulty: Range = (0.3, 0.9)  # of the obstacles
     skill_entropy: NonNegative = 3.0  # for the choice of skill, as a factor on `learning.entropy`
@@ -48,6 +50,8 @@ class Navigation:
     def __post_init__(self) -> None:
         if self.difficulty[1] > MAX_DIFFICULTY:
             raise ValueError(f"difficulty must be at most {MAX_DIFFICULTY}")
+        if self.views > 1 and (self.sees != "latent" or self.teacher == "coach"):
+            raise ValueError("views above 1 are for a student that sees the latent, under a navigator")
 
 
 @settings

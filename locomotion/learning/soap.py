@@ -23,7 +23,8 @@ class Soap(torch.optim.Optimizer):
     def step(self, closure: Any = None) -> Any:
         for group in self.param_groups:
             for parameter in group["params"]:
-                parameter.sub_(_direction(parameter.grad, self.state[parameter]), alpha=group["lr"])
+                if parameter.grad is not None:
+                    parameter.sub_(_direction(parameter.grad, self.state[parameter]), alpha=group["lr"])
 
 
 def _direction(gradient: torch.Tensor, state: dict[str, torch.Tensor]) -> torch.Tensor:

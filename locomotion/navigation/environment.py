@@ -1,5 +1,8 @@
 """The task of navigation: one step is a decision, which the real skills then carry out."""
 
+import copy
+import dataclasses
+
 import numpy as np
 
 from locomotion.navigation.navigator import geometry, orders, own_inputs
@@ -42,6 +45,15 @@ class Navigation(Environment):
         """A teacher's input: the parts of `OWN`, and last the `GEOMETRY`."""
         self._parts = super().observe()
         return [*own_inputs(self._parts, self.command), geometry(self.state, self.boxes)]
+
+    def observe_from(self, moves: np.ndarray) -> list[np.ndarray]:
+        """The last `observe`, had the bases been moved by (N, 4, 4) that turn only about their own z."""
+        state, goal, turns = self.state, copy.copy(self.command), moves[:, :3, :3]
+        position = state.position + np.einsum("nij,nj->ni", state.rotation, moves[:, :3, 3])
+        state = dataclasses.replace(state, position=position, rotation=state.rotation @ turns)
+        goal.follow(state)
+        parts = [np.einsum("ni,nij->nj", part, turns) for part in self._parts[:3]]
+        return [*own_inputs(parts, goal), geometry(state, self.boxes)]
 
     def secrets(self) -> list[np.ndarray]:
         """How much of the route is left, how far it is from the robot, and whether that has strayed."""

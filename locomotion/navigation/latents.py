@@ -1,11 +1,15 @@
 """The latents of many robots in training, from noisy sensors through a `SceneBatch`."""
 
 import numpy as np
+from scipy.spatial.transform import Rotation
 
 from locomotion.evaluation.sensors import Sensors
 from locomotion.navigation.environment import Navigation
 from locomotion.navigation.skills import DECISION_STEPS
+from locomotion.tasks.observation import own_axes
 from neural_scene import SceneBatch
+
+_AGE = 0.03, 0.12  # seconds from a cloud to the decision that reads its map
 
 
 class Latents:
@@ -17,8 +21,8 @@ class Latents:
         self._sensors: dict[int, Sensors] = {}
         self._episodes = np.zeros(count, int)
 
-    def look(self, environment: Navigation) -> np.ndarray:
-        """(N, 512). Call it once a decision."""
+    def update(self, environment: Navigation) -> None:
+        """Call it once a decision."""
         begun = np.flatnonzero(environment.episodes != self._episodes)
         self._episodes = environment.episodes.copy()
         self._batch.reset(begun)
@@ -30,7 +34,16 @@ class Latents:
         points, origins = zip(*(sensors.cloud(state, robot) for robot, sensors in robots), strict=True)
         feet = tuple(sensors.feet(state, robot) for robot, sensors in robots)
         self._batch.update(_padded(points), poses, _padded(origins), feet=_padded(feet))
-        return self._batch.latent.flatten(1).cpu().numpy()
+        self._poses, self._state = poses, state
+
+    def look(self, moves: np.ndarray | None = None) -> np.ndarray:
+        """(N, 512), from the bases or from (N, 4, 4) `moves` of them. Each is a little late, as in use."""
+        state, late = self._state, np.tile(np.eye(4), (len(self._poses), 1, 1))
+        ages = self._rng.uniform(*_AGE, (len(late), 1))
+        late[:, :3, 3] = -ages * own_axes(state, state.velocity)
+        late[:, :3, :3] = Rotation.from_rotvec(-ages * own_axes(state, state.spin)).as_matrix()
+        poses = self._poses @ (late if moves is None else late @ moves)
+        return self._batch.latent_at(poses).flatten(1).cpu().numpy()
 
 
 def _padded(clouds: tuple[np.ndarray, ...]) -> np.ndarray:

@@ -13,7 +13,7 @@ from locomotion.courses.kinds import Kind
 from locomotion.navigation.scripted import Scripted
 from locomotion.navigation.skills import Orders, load_skills
 from locomotion.physics.interface import State
-from locomotion.policy import Policy, find_policy, load_policy, shipped_names
+from locomotion.policy import Policy, find_policy, load_policy
 from locomotion.tasks import mirrors
 from locomotion.tasks.commands import Goal, turned
 from locomotion.tasks.settings import Task

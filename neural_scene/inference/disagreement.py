@@ -59,7 +59,9 @@ def _deviation(distances: np.ndarray) -> float:
 
 
 @compiled
-def _place(xy: np.ndarray, heights: np.ndarray, points: np.ndarray, pose: np.ndarray, shift: np.ndarray) -> int:
+def _place(
+    xy: np.ndarray, heights: np.ndarray, points: np.ndarray, pose: np.ndarray, shift: np.ndarray
+) -> int:
     """Fill in the heights of a sample of the points, and the places `_AROUND` each. Returns their count."""
     count = 0
     for i in range(0, len(points), len(points) // _SAMPLED + 1):

@@ -32,7 +32,9 @@ def guess_ground(out: np.ndarray, evidence: Evidence, level: float, footfalls: n
     tops = np.full((COLUMNS + 2 * _AROUND, COLUMNS + 2 * _AROUND), -1, np.float32)
     for i in range(COLUMNS):
         for j in range(COLUMNS):
-            tops[i + _AROUND, j + _AROUND] = _top(evidence, words, i + COARSE_INSET, j + COARSE_INSET, int(level))
+            tops[i + _AROUND, j + _AROUND] = _top(
+                evidence, words, i + COARSE_INSET, j + COARSE_INSET, int(level)
+            )
     _agree(out, tops)
     for n in range(len(footfalls)):
         x, y = footfalls[n, 0] - COARSE_INSET, footfalls[n, 1] - COARSE_INSET
@@ -69,11 +71,16 @@ def _top(evidence: Evidence, words: np.ndarray, x: int, y: int, level: int) -> f
 
 
 @inlined
-def _nearest_surfaces(words: np.ndarray, start: tuple[int, int, int], x: int, y: int, level: int) -> tuple[int, int]:
+def _nearest_surfaces(
+    words: np.ndarray, start: tuple[int, int, int], x: int, y: int, level: int
+) -> tuple[int, int]:
     """The layers of the first down from `level`, or -1, and up from it, or WINDOW_HEIGHT. It runs in lanes."""
     column, below, above = index_of((start[0], start[1], 0), x, y, 0), -1, WINDOW_HEIGHT
     for place in range(WINDOW_HEIGHT):
-        z, is_surface = place - start[2] & WINDOW_HEIGHT - 1, words[column + np.uint64(place)] & WEIGHT_BITS > 0
+        z, is_surface = (
+            place - start[2] & WINDOW_HEIGHT - 1,
+            words[column + np.uint64(place)] & WEIGHT_BITS > 0,
+        )
         below = max(below, z if is_surface & (z <= level) else -1)
         above = min(above, z if is_surface & (z > level) else WINDOW_HEIGHT)
     return below, above

@@ -82,7 +82,9 @@ def _solve(
     for share in _NARROWING:
         information, pull = np.zeros((6, 6)), np.zeros(6)
         for n in range(len(seen)):
-            weight = weights[n] * _tukey(at_guess[n] + _dot(slopes[n], change), variance[n] + share * doubt[n])
+            weight = weights[n] * _tukey(
+                at_guess[n] + _dot(slopes[n], change), variance[n] + share * doubt[n]
+            )
             _add_outer(information, slopes[n], weight)
             for row in range(6):
                 pull[row] -= weight * at_guess[n] * slopes[n, row]
