@@ -140,7 +140,7 @@ class SceneBatch:
         return self._latent.clone()
 
     def latent_at(self, poses: Any) -> Tensor:
-        """As `latent`, but about (B, 4, 4) `poses`, which may be newer. The last update's stand in for bad ones."""
+        """As `latent`, but about (B, 4, 4) `poses`, as `height_scan` takes them."""
         with self._working():
             self._summarise.check()
             latent = self._robots.latents(checked_poses(poses, self._poses)[0])

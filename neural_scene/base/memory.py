@@ -12,7 +12,7 @@ _CACHE_LINE, _HUGE_PAGE = 64, 2**21
 
 
 def aligned_empty(size: int, dtype: Any) -> np.ndarray:
-    """A flat array that starts on a cache line. A large one starts on a huge page, which NumPy then asks for."""
+    """A flat array that starts on a cache line or, if large, on a huge page. NumPy asks for those."""
     length = size * np.dtype(dtype).itemsize
     unit = _HUGE_PAGE if length >= _HUGE_PAGE else _CACHE_LINE
     spare = np.empty(length + unit, np.uint8)

@@ -168,7 +168,9 @@ def _frame_of(
     given = np.zeros((1, 3), np.float32) if frames.origins is None else frames.origins[index]
     origins = np.require(given, requirements=["C", "W"])
     kept = _unpadded(points, origins)
-    if len(kept) < len(points) or not len(kept):
+    if len(kept) and kept[-1] < len(kept):  # All the padding is at the end.
+        points, origins = points[: len(kept)], origins[: len(kept)]
+    else:
         points, origins = points.take(kept, 0), origins.take(kept if len(origins) > 1 else kept[:1] * 0, 0)
     feet = None if frames.feet is None else checks.checked_feet(frames.feet[index])
     return points, np.array(frames.poses[index]), None if frames.origins is None else origins, None, feet

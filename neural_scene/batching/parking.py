@@ -9,12 +9,14 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from neural_scene.base.compiled import compiled
+from neural_scene.base.compiled import compiled, inlined
 from neural_scene.base.memory import prefetch
 from neural_scene.grids.lattice import WINDOW_HEIGHT, WINDOW_WIDTH
+from neural_scene.inference.lanes import copier
 from neural_scene.mapping.evidence import KNOWN, WEIGHT_BITS, Evidence, index_of
 
-_LINE = 8  # cells
+_LINE, _SURFACE = 8, 2  # words, of which a cell is one
+_copy_line, _copy_surface = copier(8 * _LINE), copier(8 * _SURFACE)
 _AHEAD = 24  # records by which memory is asked for early
 _INDEX_BITS = 24  # A place holds a voxel's index, and above it its column's distance from the middle.
 _INDEX = 2**_INDEX_BITS - 1
@@ -32,18 +34,22 @@ class Parked:
     def spread_in(self, evidence: Evidence) -> Iterator[None]:
         """Within the block, the empty window of `evidence` holds it. Afterwards the window is empty again."""
         cells, surfaces = evidence.cells.view(np.uint64), evidence.surfaces.view(np.uint64)
-        width = len(surfaces) // len(cells)
-        _put(cells, self._places[0], 1, self._words[0])
-        _put(surfaces, self._places[1], width, self._words[1])
+        _put(cells, surfaces, *self._places, *self._words)
         try:
             yield
         finally:
-            found = np.empty((2, len(cells)), np.uint32)
-            counts = _survey(found, cells, evidence.origin)
-            lines, voxels = (places[:count].copy() for places, count in zip(found, counts, strict=True))
-            words = [_take(cells, lines, 1, _LINE), _take(surfaces, voxels, width, width)]
-            _take(surfaces, self._places[1], width, width)  # Weightless ones would sway the next's rounding.
-            self._places, self._words = [lines, voxels], words
+            found, lines = (
+                np.empty((2, len(cells)), np.uint32),
+                np.empty((len(cells) // _LINE, _LINE), np.uint64),
+            )
+            counts = _take_lines(found, lines, cells, evidence.origin)
+            lines.resize((counts[0], _LINE), refcheck=False)  # in place
+            earlier, self._places = (
+                self._places[1],
+                [each[:count].copy() for each, count in zip(found, counts, strict=True)],
+            )
+            self._words = [lines, _take_surfaces(surfaces, self._places[1])]
+            _take_surfaces(surfaces, earlier)  # Weightless ones would sway the next's rounding.
             self._shrink()
 
     def _shrink(self) -> None:
@@ -62,9 +68,11 @@ class Parked:
 
 
 @compiled
-def _survey(found: np.ndarray, cells: np.ndarray, origin: np.ndarray) -> tuple[int, int]:
-    """List the lines that hold something and the voxels with a surface, and clear the other lines."""
-    lines = voxels = 0
+def _take_lines(
+    found: np.ndarray, lines: np.ndarray, cells: np.ndarray, origin: np.ndarray
+) -> tuple[int, int]:
+    """Empty the cells. `found` lists the `lines` that held something, and the voxels with a surface."""
+    count, voxels, nothing = 0, 0, np.zeros(_LINE, np.uint64)
     for x in range(WINDOW_WIDTH):
         for y in range(WINDOW_WIDTH):
             column = np.int64(index_of((origin[0], origin[1], 0), x, y, 0))
@@ -74,31 +82,44 @@ def _survey(found: np.ndarray, cells: np.ndarray, origin: np.ndarray) -> tuple[i
                 bits = np.uint64(0)
                 for cell in range(_LINE):
                     bits |= cells[np.uint64(first + cell)]
-                if bits & KNOWN:
-                    found[0, lines], lines = ring | first, lines + 1
-                    for cell in range(_LINE if bits & WEIGHT_BITS else 0):
-                        found[1, voxels] = ring | first + cell
-                        voxels += cells[np.uint64(first + cell)] & WEIGHT_BITS > 0
-                elif bits:
-                    cells[first : first + _LINE] = 0
-    return lines, voxels
+                if not bits:
+                    continue
+                for cell in range(_LINE if bits & WEIGHT_BITS else 0):
+                    found[1, voxels] = ring | first + cell
+                    voxels += cells[np.uint64(first + cell)] & WEIGHT_BITS > 0
+                _copy_line(lines, count * _LINE, cells, first)
+                _copy_line(cells, first, nothing, 0)
+                found[0, count], count = ring | first, count + (bits & KNOWN > 0)
+    return count, voxels
 
 
 @compiled
-def _take(source: np.ndarray, places: np.ndarray, stride: int, width: int) -> np.ndarray:
-    """Move `width` words out of each place, where a voxel has `stride` words."""
-    words = np.empty((len(places), width), np.uint64)
+def _take_surfaces(surfaces: np.ndarray, places: np.ndarray) -> np.ndarray:
+    words, nothing = np.empty((len(places), _SURFACE), np.uint64), np.zeros(_SURFACE, np.uint64)
     for n in range(len(places)):
-        prefetch(source, (places[min(n + _AHEAD, len(places) - 1)] & _INDEX) * stride)
-        for word in range(width):
-            at = np.uint64((places[n] & _INDEX) * stride + word)
-            words[n, word], source[at] = source[at], 0
+        prefetch(surfaces, _ahead(places, n) * _SURFACE)
+        _copy_surface(words, n * _SURFACE, surfaces, (places[n] & _INDEX) * _SURFACE)
+        _copy_surface(surfaces, (places[n] & _INDEX) * _SURFACE, nothing, 0)
     return words
 
 
 @compiled
-def _put(target: np.ndarray, places: np.ndarray, stride: int, words: np.ndarray) -> None:
-    for n in range(len(places)):
-        prefetch(target, (places[min(n + _AHEAD, len(places) - 1)] & _INDEX) * stride)
-        for word in range(words.shape[1]):
-            target[np.uint64((places[n] & _INDEX) * stride + word)] = words[n, word]
+def _put(
+    cells: np.ndarray,
+    surfaces: np.ndarray,
+    starts: np.ndarray,
+    voxels: np.ndarray,
+    lines: np.ndarray,
+    words: np.ndarray,
+) -> None:
+    for n in range(len(starts)):
+        prefetch(cells, _ahead(starts, n))
+        _copy_line(cells, starts[n] & _INDEX, lines, n * _LINE)
+    for n in range(len(voxels)):
+        prefetch(surfaces, _ahead(voxels, n) * _SURFACE)
+        _copy_surface(surfaces, (voxels[n] & _INDEX) * _SURFACE, words, n * _SURFACE)
+
+
+@inlined
+def _ahead(places: np.ndarray, n: int) -> int:
+    return places[min(n + _AHEAD, len(places) - 1)] & _INDEX

@@ -117,13 +117,20 @@ def store(_: Any, array: Any, index: Any, lanes: Any, relu: Any) -> Any:
     return types.void(array, index, lanes, relu), emit
 
 
-@intrinsic
-def copy_four(_: Any, target: Any, target_index: Any, source: Any, source_index: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        to, origin = (address(context, builder, signature, arguments, at) for at in (0, 2))
-        write(builder, to, read(builder, origin, ir.VectorType(FLOATS.element, 4)))
+def copier(size: int) -> Any:
+    """An intrinsic that copies `size` bytes from `source[source_index]` on, in one piece."""
 
-    return types.void(target, target_index, source, source_index), emit
+    def copy(_: Any, target: Any, target_index: Any, source: Any, source_index: Any) -> Any:
+        def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+            to, origin = (address(context, builder, signature, arguments, at) for at in (0, 2))
+            write(builder, to, read(builder, origin, ir.VectorType(INT32, size // 4)))
+
+        return types.void(target, target_index, source, source_index), emit
+
+    return intrinsic(copy)
+
+
+copy_four = copier(16)  # float32 values
 
 
 @intrinsic

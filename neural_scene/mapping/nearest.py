@@ -74,7 +74,7 @@ def _top(evidence: Evidence, words: np.ndarray, x: int, y: int, level: int) -> f
 def _nearest_surfaces(
     words: np.ndarray, start: tuple[int, int, int], x: int, y: int, level: int
 ) -> tuple[int, int]:
-    """The layers of the first down from `level`, or -1, and up from it, or WINDOW_HEIGHT. It runs in lanes."""
+    """The first layers with one, down from `level` or -1, and up or WINDOW_HEIGHT. It runs in lanes."""
     column, below, above = index_of((start[0], start[1], 0), x, y, 0), -1, WINDOW_HEIGHT
     for place in range(WINDOW_HEIGHT):
         z, is_surface = (
