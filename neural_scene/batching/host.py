@@ -15,7 +15,7 @@ from neural_scene.base.compiled import compiled
 from neural_scene.base.forks import now_and_after_forks
 from neural_scene.batching.elevation import fill_elevation
 from neural_scene.batching.frames import Frames
-from neural_scene.batching.parking import Parked
+from neural_scene.batching.parking import Parked, scratch_for
 from neural_scene.batching.robots import Replay
 from neural_scene.grids import outputs
 from neural_scene.grids.lattice import COARSE_VOXEL, FINE_VOXEL, GRID
@@ -40,6 +40,7 @@ class _Bench:
 
     def __init__(self, weights: Weights, settings: Settings) -> None:
         self.evidence, self.completer = empty_evidence(), Completer(weights, "cpu", 1, settings.backend)
+        self.scratch = scratch_for(self.evidence)
 
 
 class _Robot:
@@ -59,7 +60,7 @@ class _Robot:
     def at(self, bench: _Bench) -> contextlib.AbstractContextManager[None]:
         own = self.mapper.evidence
         self.mapper.evidence = bench.evidence._replace(origin=own.origin, odometer=own.odometer)
-        return self.parked.spread_in(self.mapper.evidence)
+        return self.parked.spread_in(self.mapper.evidence, bench.scratch)
 
 
 class HostRobots:

@@ -22,45 +22,53 @@ _INDEX_BITS = 24  # A place holds a voxel's index, and above it its column's dis
 _INDEX = 2**_INDEX_BITS - 1
 
 
+def scratch_for(evidence: Evidence) -> tuple[np.ndarray, np.ndarray]:
+    """What `Parked.spread_in` works in. Allocated at each update, its page faults would cost a tenth."""
+    size = len(evidence.cells)
+    return np.empty((2, size), np.uint32), np.empty((size // _LINE, _LINE), np.uint64)
+
+
 class Parked:
     """One robot's evidence in at most `size` bytes: the places and the words of lines, and of surfaces."""
 
     def __init__(self, size: int) -> None:
-        self._size = size
+        self._memory = np.empty(size, np.uint8)
         self._places: list[np.ndarray] = [np.empty(0, np.uint32)] * 2
         self._words: list[np.ndarray] = [np.empty((0, 0), np.uint64)] * 2
 
     @contextlib.contextmanager
-    def spread_in(self, evidence: Evidence) -> Iterator[None]:
+    def spread_in(self, evidence: Evidence, scratch: tuple[np.ndarray, np.ndarray]) -> Iterator[None]:
         """Within the block, the empty window of `evidence` holds it. Afterwards the window is empty again."""
         cells, surfaces = evidence.cells.view(np.uint64), evidence.surfaces.view(np.uint64)
         _put(cells, surfaces, *self._places, *self._words)
         try:
             yield
         finally:
-            found, lines = (
-                np.empty((2, len(cells)), np.uint32),
-                np.empty((len(cells) // _LINE, _LINE), np.uint64),
-            )
+            found, lines = scratch
             counts = _take_lines(found, lines, cells, evidence.origin)
-            lines.resize((counts[0], _LINE), refcheck=False)  # in place
-            earlier, self._places = (
-                self._places[1],
-                [each[:count].copy() for each, count in zip(found, counts, strict=True)],
-            )
-            self._words = [lines, _take_surfaces(surfaces, self._places[1])]
+            earlier, self._places = self._places[1], [found[0, : counts[0]], found[1, : counts[1]]]
+            self._words = [lines[: counts[0]], _take_surfaces(surfaces, self._places[1])]
             _take_surfaces(surfaces, earlier)  # Weightless ones would sway the next's rounding.
             self._shrink()
+            self._store()
+
+    def _store(self) -> None:
+        """In memory of its own, since arrays that change their size at each update churn the heap."""
+        free = self._memory
+        for arrays in self._words, self._places:
+            for n, array in enumerate(arrays):
+                arrays[n], free = np.ndarray(array.shape, array.dtype, free), free[array.nbytes :]
+                arrays[n][...] = array
 
     def _shrink(self) -> None:
-        if sum(each.nbytes for each in (*self._places, *self._words)) <= self._size:
+        if sum(each.nbytes for each in (*self._places, *self._words)) <= len(self._memory):
             return
         rings = [places >> _INDEX_BITS for places in self._places]
         sizes = [
             np.bincount(ring, minlength=WINDOW_WIDTH) * (ring.itemsize + words.itemsize * words.shape[1])
             for ring, words in zip(rings, self._words, strict=True)
         ]
-        fitting = np.searchsorted(np.add(*sizes).cumsum(), self._size, "right")
+        fitting = np.searchsorted(np.add(*sizes).cumsum(), len(self._memory), "right")
         self._places, self._words = (
             [array[ring < fitting] for array, ring in zip(arrays, rings, strict=True)]
             for arrays in (self._places, self._words)
