@@ -38,6 +38,7 @@ def compiled(function: Callable[..., Any] | None = None, /, **options: Any) -> A
 
 
 inlined = compiled(inline="always")
+brief = compiled(nogil=False)  # For microseconds of work, passing the GIL on costs more than keeping it.
 
 
 def _fingerprint(module: str) -> str:

@@ -44,9 +44,12 @@ class Parked:
         try:
             yield
         finally:
-            found, lines = scratch
-            counts = _take_lines(found, lines, cells, evidence.origin)
-            earlier, self._places = self._places[1], [found[0, : counts[0]], found[1, : counts[1]]]
+            (found, more), earlier = scratch, self._places[1].copy()
+            lines = np.ndarray((len(self._memory) // (8 * _LINE), _LINE), np.uint64, self._memory)
+            counts = _take_lines(found, lines, more, cells, evidence.origin)
+            if counts[0] > len(lines):
+                lines = np.concatenate([lines, more[: counts[0] - len(lines)]])
+            self._places = [found[0, : counts[0]], found[1, : counts[1]]]
             self._words = [lines[: counts[0]], _take_surfaces(surfaces, self._places[1])]
             _take_surfaces(surfaces, earlier)  # Weightless ones would sway the next's rounding.
             self._shrink()
@@ -58,7 +61,8 @@ class Parked:
         for arrays in self._words, self._places:
             for n, array in enumerate(arrays):
                 arrays[n], free = np.ndarray(array.shape, array.dtype, free), free[array.nbytes :]
-                arrays[n][...] = array
+                if arrays[n].ctypes.data != array.ctypes.data:
+                    arrays[n][...] = array
 
     def _shrink(self) -> None:
         if sum(each.nbytes for each in (*self._places, *self._words)) <= len(self._memory):
@@ -77,9 +81,9 @@ class Parked:
 
 @compiled
 def _take_lines(
-    found: np.ndarray, lines: np.ndarray, cells: np.ndarray, origin: np.ndarray
+    found: np.ndarray, lines: np.ndarray, more: np.ndarray, cells: np.ndarray, origin: np.ndarray
 ) -> tuple[int, int]:
-    """Empty the cells. `found` lists the `lines` that held something, and the voxels with a surface."""
+    """Move the lines that hold something into `lines`, then `more`. `found` lists them, and the surfaces."""
     count, voxels, nothing = 0, 0, np.zeros(_LINE, np.uint64)
     for x in range(WINDOW_WIDTH):
         for y in range(WINDOW_WIDTH):
@@ -95,7 +99,10 @@ def _take_lines(
                 for cell in range(_LINE if bits & WEIGHT_BITS else 0):
                     found[1, voxels] = ring | first + cell
                     voxels += cells[np.uint64(first + cell)] & WEIGHT_BITS > 0
-                _copy_line(lines, count * _LINE, cells, first)
+                if count < len(lines):
+                    _copy_line(lines, count * _LINE, cells, first)
+                else:
+                    _copy_line(more, (count - len(lines)) * _LINE, cells, first)
                 _copy_line(cells, first, nothing, 0)
                 found[0, count], count = ring | first, count + (bits & KNOWN > 0)
     return count, voxels

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from neural_scene.base.checks import MAX_SENSORS
-from neural_scene.base.compiled import compiled, inlined
+from neural_scene.base.compiled import brief, compiled, inlined
 from neural_scene.mapping.cloud import Cloud, origin_of, point_of
 
 _SIDE = 48
@@ -83,7 +83,7 @@ def _separation(a: np.ndarray, i: int, b: np.ndarray, j: int) -> float:
     return abs(a[i, 0] - b[j, 0]) + abs(a[i, 1] - b[j, 1]) + abs(a[i, 2] - b[j, 2])
 
 
-@compiled
+@brief
 def learn_returns(habits: np.ndarray, cloud: Cloud, returned: np.ndarray, frame: int) -> int:
     """`returned` (sensors, bins) holds a point's index or -1. Returns a bit for each sensor that has any."""
     present = 0

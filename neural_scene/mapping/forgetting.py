@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from neural_scene.base.compiled import compiled, inlined
+from neural_scene.base.compiled import brief, inlined
 from neural_scene.grids.lattice import FINE_VOXEL, WINDOW_HEIGHT, WINDOW_WIDTH
 from neural_scene.mapping.evidence import (
     OLDEST,
@@ -73,7 +73,7 @@ def _walked_since(cell: np.record, odometer: int) -> np.int64:
     return (np.int64(odometer) - np.int64(cell.confirmed)) & 255
 
 
-@compiled
+@brief
 def _sweep(evidence: Evidence, part: int, base: np.ndarray, frame: int, spared_age: int) -> None:
     """Surfaces of at least `spared_age` do not grow idle."""
     cells, surfaces, start = evidence.cells, evidence.surfaces, ring_start(evidence)

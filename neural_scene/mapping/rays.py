@@ -5,7 +5,7 @@ All positions are in window coordinates, so lengths are in fine voxels.
 
 import numpy as np
 
-from neural_scene.base.compiled import compiled, inlined
+from neural_scene.base.compiled import brief, compiled, inlined
 from neural_scene.base.memory import prefetch
 from neural_scene.grids.lattice import WINDOW_WIDTH
 from neural_scene.mapping.cloud import Cloud, origin_of, point_of, transformed
@@ -56,7 +56,7 @@ def mark_free(
             _cast(evidence, paths, n, begin, end, frame, carve_from, spared_below)
 
 
-@compiled
+@brief
 def mark_shadows(
     evidence: Evidence, cloud: Cloud, to_window: np.ndarray, hits: np.ndarray, frame: int
 ) -> None:

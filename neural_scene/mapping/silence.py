@@ -8,7 +8,7 @@ import math
 import numpy as np
 
 from neural_scene.base.checks import MAX_SENSORS
-from neural_scene.base.compiled import compiled, inlined
+from neural_scene.base.compiled import brief, compiled, inlined
 from neural_scene.grids.lattice import FINE_VOXEL
 from neural_scene.mapping.cloud import Cloud, transformed
 from neural_scene.mapping.directions import BINS, LONG_HABIT, learn_returns, no_directions, strength_of
@@ -65,7 +65,7 @@ def _mark_silent(
         counts[sensor, 1] += dropped + returned - counts[sensor, 1] / _MEMORY
 
 
-@compiled
+@brief
 def _mark_sky(
     evidence: Evidence, habits: np.ndarray, present: int, poses: np.ndarray, looks: np.ndarray
 ) -> None:

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from neural_scene.base.compiled import compiled
+from neural_scene.base.compiled import brief
 from neural_scene.grids.lattice import COARSE_INSET, COLUMNS, FINE_VOXEL
 
 _POSES, _STRIDE = 64, 0.125  # 8 m of walking, after which the evidence is forgotten too
@@ -39,7 +39,7 @@ class Trail:
         self.footfalls = np.concatenate([self.footfalls[apart.all(1)], feet])[-_FOOTFALLS:]
 
 
-@compiled
+@brief
 def draw_path(out: np.ndarray, path: np.ndarray) -> None:
     """Fill (2, 64, 64) with how surely the base passed over each fine column of the coarse grid, up to 1,
     and at what height. `path` is (P, 3), oldest first, and all is in window coordinates."""

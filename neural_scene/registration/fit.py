@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from neural_scene.base.compiled import compiled, inlined
+from neural_scene.base.compiled import brief, compiled, inlined
 from neural_scene.registration.patches import moved, sight
 from neural_scene.registration.view import View
 
@@ -46,7 +46,7 @@ def fit_frame(view: View, patches: np.ndarray, guess: np.ndarray, prior: np.ndar
     )
 
 
-@compiled
+@brief
 def _solve(
     change: np.ndarray,
     matrices: np.ndarray,

@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from neural_scene.base.compiled import compiled
+from neural_scene.base.compiled import brief, compiled
 from neural_scene.registration.view import View
 
 PATCH = np.dtype(
@@ -169,7 +169,7 @@ def _between(values: np.ndarray, middle: float, reach: float) -> range:
     return range(np.searchsorted(values, middle - reach), np.searchsorted(values, middle + reach))
 
 
-@compiled
+@brief
 def moved(patches: np.ndarray, error: np.ndarray) -> np.ndarray:
     """The patches as a base sees them that is off by `error`: (6,), a shift and a rotation vector."""
     u, v, w = error[3], error[4], error[5]

@@ -10,7 +10,7 @@ import math
 import numpy as np
 
 from neural_scene.base.checks import MAX_SENSORS
-from neural_scene.base.compiled import compiled
+from neural_scene.base.compiled import brief, compiled
 from neural_scene.mapping.cloud import Cloud, is_return, origin_of, point_of, sensor_of
 from neural_scene.registration.view import View
 
@@ -67,7 +67,7 @@ class PitchErrors:
         return cloud._replace(points=points) if len(points) else cloud
 
 
-@compiled
+@brief
 def _floors(view: View, ahead: np.ndarray) -> np.ndarray:
     """(3, sensors), of a near-level plane through most low points: its middle's reach and height, slope."""
     points, counts = np.ones((MAX_SENSORS, _MOST_POINTS, 4)), np.zeros(MAX_SENSORS, np.int64)

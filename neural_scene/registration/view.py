@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from neural_scene.base.compiled import compiled
+from neural_scene.base.compiled import brief
 from neural_scene.base.memory import prefetch
 from neural_scene.mapping.cloud import Cloud, in_body, in_leg_reach, is_return, origin_of, point_of, sensor_of
 
@@ -33,7 +33,7 @@ def view_of(cloud: Cloud, rotation: np.ndarray, body_boxes: np.ndarray) -> View:
     return View(turn @ picked[:3], turn @ picked[3:6], picked[6].astype(np.uint8), places[rows[:, 7] > 0])
 
 
-@compiled
+@brief
 def _sample(cloud: Cloud, body_boxes: np.ndarray) -> np.ndarray:
     """(N, 8): point, origin, sensor, and whether it is out of the legs' reach."""
     rows, count, total = np.empty((_POINTS, 8), np.float32), 0, len(cloud.points)
