@@ -18,6 +18,7 @@ from locomotion.policy import Policy
 from neural_scene import InputError
 
 _RATE, _LAST_RATE = 2e-3, 5e-5
+_PARTS = "seen", "taught", "asked"  # of a lesson
 _LESSONS = 2048  # in a minibatch
 _TURN, _SHIFT = 0.35, np.array([0.15, 0.15, 0.04])  # of another view: a deviation in radians, and most metres
 _GUIDED = (
@@ -32,11 +33,13 @@ class Imitator(NavigationLearner):
 
     def keep_in(self, folder: Path) -> None:
         self._lessons.keep_in(folder / lessons.FILE_NAME)
+        if self._teacher:
+            self._lessons.ask_again(self._teacher.network)
 
     def _assemble(self, simulator: Simulator, images: int) -> tuple[MLPModel, MLPModel]:
         models = super()._assemble(simulator, images)
-        width = sum(self._observation[name].shape[1] for name in ("seen", "taught"))
-        self._lessons = lessons.Lessons(width, self.training.steps * self._settings.views, self._rng)
+        seen, taught, asked = (self._observation[name].shape[1] for name in _PARTS)
+        self._lessons = lessons.Lessons(seen, taught, asked, self._rng)
         return models
 
     def _load_skills(self) -> dict[str, Policy]:
@@ -48,18 +51,22 @@ class Imitator(NavigationLearner):
 
     def _inputs(self, own: list[np.ndarray], truth: np.ndarray) -> dict[str, torch.Tensor]:
         if self._teacher:
-            taught = self._teacher.network([*own, truth])
+            asked = np.hstack([*own, truth], dtype=np.float32)
+            taught = self._teacher.network([asked])
         else:
-            skills, state = self.environment.skills, self.environment.state
+            skills, state, asked = self.environment.skills, self.environment.state, truth[:, :0]
             taught = outputs_for(
                 advice(self.environment.command, state, skills.index), state, len(skills.names)
             )
-        return super()._inputs(own, truth) | {"taught": torch.from_numpy(taught)}
+        return super()._inputs(own, truth) | {
+            "taught": torch.from_numpy(taught),
+            "asked": torch.from_numpy(asked),
+        }
 
     def _act(self) -> np.ndarray:
         actions, spread = super()._act().copy(), self.training.learning.first_std
-        seen, taught = (self._observation[name].cpu().numpy() for name in ("seen", "taught"))
-        self._lessons.add(np.hstack([seen, taught]))
+        seen, taught, asked = (self._observation[name].cpu().numpy() for name in _PARTS)
+        self._lessons.add(seen, taught, asked)
         for _ in range(self._settings.views - 1):
             self._look_again()
         # The golden ratio spreads the guided robots over all kinds of course.
@@ -77,7 +84,8 @@ class Imitator(NavigationLearner):
         moves[:, :3, :3] = Rotation.from_rotvec(np.outer(yaws, [0, 0, 1])).as_matrix()
         moves[:, :3, 3] = self._rng.uniform(-_SHIFT, _SHIFT, (count, 3))
         *own, truth = self.environment.observe_from(moves)
-        self._lessons.add(np.hstack([*own, self._latents.look(moves), self._teacher.network([*own, truth])]))
+        seen, asked = (np.hstack([*own, view]) for view in (self._latents.look(moves), truth))
+        self._lessons.add(seen, self._teacher.network([asked]), asked)
 
     def _update(self) -> dict[str, float]:
         """`fresh` is the loss on what has just been seen, before it is learnt."""
@@ -88,10 +96,8 @@ class Imitator(NavigationLearner):
         with torch.no_grad():
             losses = {"fresh": self._imitation(fresh["seen"], fresh["taught"]).item()}
         for _ in range(math.ceil(len(fresh) * settings.views * settings.replays / _LESSONS)):
-            drawn = self._lessons.draw(_LESSONS).to(self.device)
-            losses["imitation"] = self._descend(
-                self._imitation(*drawn.tensor_split([fresh["seen"].shape[1]], 1))
-            )
+            drawn = (part.to(self.device) for part in self._lessons.draw(_LESSONS))
+            losses["imitation"] = self._descend(self._imitation(*drawn))
         for batch in ppo.storage.mini_batch_generator(learning.minibatches, learning.epochs):
             losses["value"] = self._descend((ppo.critic(batch.observations) - batch.returns).square().mean())
         ppo.storage.clear()
