@@ -28,7 +28,10 @@ _GROUP = 10  # robots at a time; each needs a map of its own
 def tested(task: Task) -> Task:
     """Without what only training has. Motor limits, delay and the noise of the robot's own senses stay."""
     dynamics = Dynamics(friction=task.dynamics.friction, delay=task.dynamics.delay)
-    return dataclasses.replace(task, erfi=Erfi(variant="none"), dynamics=dynamics, rewards={}, takeover=0.0)
+    noise = dataclasses.replace(task.noise, order=0.0)
+    return dataclasses.replace(
+        task, erfi=Erfi(variant="none"), dynamics=dynamics, noise=noise, rewards={}, takeover=0.0
+    )
 
 
 def tested_kinds(task: Task) -> list[Kind]:

@@ -1,6 +1,7 @@
 """rsl-rl's PPO on one of our environments."""
 
 from collections import Counter
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -16,10 +17,11 @@ from locomotion.learning.networks import Spectrum, TiedMLP
 from locomotion.learning.settings import Training
 from locomotion.learning.soap import Soap
 from locomotion.physics.interface import STEP_SECONDS, Simulator
+from locomotion.physics.mixed import Mixed
 from locomotion.physics.reference import MuJoCo
 from locomotion.physics.stepper import Stepper
 from locomotion.policy import Policy
-from locomotion.robots import load_robot
+from locomotion.robots import Robot, load_robot
 from locomotion.tasks import mirrors
 from locomotion.tasks.environment import SECRETS, Environment
 from locomotion.tasks.episodes import Levels
@@ -27,6 +29,11 @@ from locomotion.tasks.observation import layout
 from locomotion.tasks.sight import FaultySight
 
 _LINGERING = 0.3  # seconds at the goal, on average, before an episode is cut short
+_SIMULATORS: dict[str, Callable[[Robot, int], Simulator]] = {
+    "stepper": Stepper,
+    "mujoco": lambda robot, count: MuJoCo(robot, count, threads=torch.get_num_threads()),
+    "both": Mixed,
+}
 
 
 class Learner:
@@ -40,10 +47,7 @@ class Learner:
         robot, count = load_robot(task.senses.robot), learning.robots
         rng = np.random.default_rng([training.seed, steps])
         torch.manual_seed(int(rng.integers(2**62)))  # rsl-rl draws from the global generator.
-        in_mujoco = training.simulator == "mujoco"
-        simulator = (
-            MuJoCo(robot, count, threads=torch.get_num_threads()) if in_mujoco else Stepper(robot, count)
-        )
+        simulator = _SIMULATORS[training.simulator](robot, count)
         self.levels, self._rng = Levels(task, count, rng), rng
         self._hasty = rng.random(count) < learning.cut_short
         images = (4 if robot.hind_legs_mirrored else 2) if learning.symmetric else 1

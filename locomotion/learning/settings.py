@@ -59,7 +59,7 @@ class Training:
     task: Task
     navigation: Navigation | None = None  # A step is then a decision, and the skills set `task.senses`.
     learning: Learning = Learning()
-    simulator: Literal["stepper", "mujoco"] = "stepper"
+    simulator: Literal["stepper", "mujoco", "both"] = "stepper"
     seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
     steps: Count = 100_000_000  # at which the run is complete
 

@@ -12,7 +12,7 @@ from locomotion.courses.boxes import BOX, MAX_BOXES, ground_and_ceiling, padded
 from locomotion.courses.kinds import KINDS
 from locomotion.physics.interface import STEP_SECONDS, SUBSTEP_SECONDS, SUBSTEPS, Loads, Simulator, State
 from locomotion.tasks import episodes, mirrors
-from locomotion.tasks.commands import COMMANDS
+from locomotion.tasks.commands import COMMANDS, Goal
 from locomotion.tasks.observation import MAX_ACTION, Observer, own_axes, scan_points
 from locomotion.tasks.rewards import EFFORT, TERMS, Step
 from locomotion.tasks.settings import Task
@@ -23,6 +23,7 @@ SECRETS = mirrors.joined(mirrors.VECTOR, mirrors.FEET, mirrors.FEET, mirrors.JOI
 _TROT = np.array([1, -1, -1, 1], np.float32)  # diagonal legs swing together
 _LOOK_AHEAD, _LOW_STEP = 0.15, 0.06  # metres; an ordinary swing clears a low step
 _SHOVE_STEPS, _SHOVE_CHANCE = 5, STEP_SECONDS / 5
+_WAVER_STEPS, _SURE_WITHIN = 10, 0.4  # metres from a goal
 
 
 class Outcome(NamedTuple):
@@ -59,6 +60,7 @@ class Environment:
         self._lowest, self._start_height, self._difficulty = np.zeros((3, self.count), np.float32)
         self._touching, self._heights = np.zeros((self.count, 4), bool), np.zeros((self.count, 4), np.float32)
         self._foot_velocity = np.zeros((self.count, 4, 3), np.float32)
+        self._waver = np.zeros((self.count, 3))
         self.strictness = 1.0  # factor on the costs of effort
         self._steps = 0
         self.reset(np.arange(self.count))
@@ -113,7 +115,7 @@ class Environment:
         """The parts of the policy's input. Call it once between steps."""
         measured, points = self.measured(), self._points
         heights = self._sight.look(self.state, self.boxes, points) if len(points) else np.empty(0)
-        return self._observer.observe(measured, self.command.encoded(), heights)
+        return self._observer.observe(measured, self._order(), heights)
 
     def secrets(self) -> list[np.ndarray]:
         """The parts of `SECRETS`: true velocity, feet in the air and how high, offsets, level, delay."""
@@ -171,6 +173,19 @@ class Environment:
         self._foot_velocity, self._touching, self._heights = step.foot_velocity, step.touching, step.clearance
         timed_out = (self.command.steps_left <= 0) & ~fell
         return Outcome(fell, timed_out, timed_out & self.command.succeeded(), loads, rewards)
+
+    def _order(self) -> np.ndarray:
+        """The command as the policy hears it. Its error changes five times a second."""
+        goal, share = self.command, self.task.noise.order
+        if not share or not isinstance(goal, Goal):
+            return goal.encoded()
+        if self._steps % _WAVER_STEPS == 0:
+            self._waver = 0.7 * self._waver + 0.7 * self._rng.uniform(-1, 1, self._waver.shape)
+        heard, far = copy.copy(goal), np.clip(goal.distance - _SURE_WITHIN, 0, 1.5)
+        error = share * far[:, None] * self._waver
+        heard.target, heard.steps_left = goal.target + error[:, :2], goal.steps_left * np.exp(error[:, 2])
+        heard.follow(self.state)
+        return heard.encoded()
 
     def _clearance(self) -> np.ndarray:
         """Of the soles, above the ground or the step just ahead, whichever asks for more."""

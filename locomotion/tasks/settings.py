@@ -44,6 +44,9 @@ class Noise:
     speed: NonNegative = 1.5
     scan: NonNegative = 0.1  # on each point; every episode draws its own level up to this
     scan_shift: NonNegative = 0.075  # of the whole scan along each axis, for an episode
+    order: Annotated[float, Field(ge=0, le=0.5)] = (
+        0.0  # a far goal's place and time waver by this share, as a navigator's do
+    )
 
 
 @settings
