@@ -136,11 +136,6 @@ def _sweep(options: argparse.Namespace) -> None:
 
     names = options.policies or [name for name in shipped_names() if name.startswith("erfi_")]
     policies, sweeps = [load_policy(name) for name in names], list(dict.fromkeys(options.only or sweep.NAMES))
-    if not policies:
-        raise InputError(
-            "ERFI's policies are not trained yet; `neural-locomotion train-erfi` trains them, "
-            "and `sweep` takes the runs' folders"
-        )
     if unknown := [name for name in sweeps if name not in sweep.NAMES]:
         raise InputError(f"no sweep {unknown[0]!r}; use one of {', '.join(sweep.NAMES)}")
     _check_folders(options.json, options.plot, options.journal)
@@ -242,8 +237,13 @@ def _parser() -> argparse.ArgumentParser:
 
     demo = command(_demo, "drive a robot in MuJoCo from its sensors to its joints, and draw a GIF")
     demo("-o", "--output", type=_path, default="demo.gif", metavar="FILE", help="default: demo.gif")
-    demo("--course", default="scenario_c", help="such as mixed (default: %(default)s)")
-    demo("--navigator", metavar="NAME", help="its file or run's folder (default: follow the course's route)")
+    demo("--course", default="scenario_b", help="such as scenario_a (default: %(default)s)")
+    demo(
+        "--navigator",
+        default="navigate",
+        metavar="NAME",
+        help="its file or run's folder, or scripted (default: the shipped one)",
+    )
     evaluate = command(_evaluate, "measure a policy's success in MuJoCo")
     curves = command(_curves, "measure success against difficulty, up to 1.2")
     show = command(_show, "draw one run in MuJoCo as a GIF, beside the robot's map")
@@ -260,11 +260,11 @@ def _parser() -> argparse.ArgumentParser:
             metavar="NAME=PLACE",
             help="for a scripted route, in place of the shipped skill; repeatable",
         )
-    for add, difficulty in (evaluate, 0.8), (show, 0.8), (demo, 0.6):
+    for add in evaluate, show, demo:
         add(
             "--difficulty",
             type=_between(float, 0, 1.5),
-            default=difficulty,
+            default=0.8,
             help="1 is the paper's size (default: %(default)s)",
         )
     for add in erfi, sweep, curves:

@@ -15,8 +15,6 @@ from neural_scene import InputError
 
 SHIPPED = Path(__file__).parent / "policies"
 FILE_NAME = "policy.safetensors"
-_SKILLS = ("climb_up", "climb_down", "jump", "crouch")
-_RECIPES = {"a1": "-c a1"} | {skill: f"-c {skill} --start-from walk" for skill in _SKILLS}
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,10 +72,6 @@ def load_policy(name: str | Path) -> Policy:
 
 def find_policy(name: str | Path) -> Path:
     path = SHIPPED / f"{name}.safetensors" if name in shipped_names() else Path(name).expanduser()
-    if not path.exists() and name in _RECIPES:
-        raise InputError(
-            f"{name} is not trained yet; `neural-locomotion train {_RECIPES[str(name)]}` trains it"
-        )
     if not path.exists():
         raise InputError(
             f"no policy {str(name)!r}; give a file, a run's folder, or one of {', '.join(shipped_names())}"

@@ -133,7 +133,7 @@ def _two_ways(height: float, gap: float, rng: np.random.Generator, *, up: bool) 
     else:
         direct = [(lookout, "climb_down"), (floor, "walk")]
         around = [(landing, across), (foot, "walk"), (floor, "walk")]
-    short, long = (tuple(Waypoint(*place, skill) for place, skill in legs) for legs in (direct, around))
+    short, long = (tuple(Waypoint(x, y, skill) for (x, y), skill in legs) for legs in (direct, around))
     route = short if height <= _HIGHEST_CLIMB else long
     # Either way gets the longer one's time, so that the deadline does not tell which to take.
     spare = seconds_along(long, 0.85) - seconds_along(route, 0.85)

@@ -17,6 +17,7 @@ from locomotion.tasks.commands import Destination
 from locomotion.tasks.environment import Environment, Outcome
 from locomotion.tasks.observation import ACTION_SCALE, own_axes
 from locomotion.tasks.sight import TrueSight
+from neural_scene import InputError
 
 _LAST_STEPS = 100  # after the arrival, so that the film does not await a far deadline
 
@@ -73,19 +74,22 @@ def demo(
     course: Kind,
     difficulty: float,
     seed: int,
-    navigator: str | None,
+    navigator: str,
     skills: Mapping[str, str],
 ) -> bool:
     """Write the GIF, and return whether the run succeeded."""
-    pipeline, rng = Pipeline(skills, navigator), np.random.default_rng(seed)
+    is_told = navigator == "scripted"
+    if skills and not is_told:
+        raise InputError("a navigator keeps its own skills; use --skill with --navigator scripted")
+    pipeline, rng = Pipeline(skills, None if is_told else navigator), np.random.default_rng(seed)
     scripted = Scripted(load_skills(skills))
     environment = stage(scripted, [course], difficulty, TrueSight(), rng)
-    drive = Drive(pipeline, environment, None if navigator else Skills(scripted.skills, 1), rng)
+    drive = Drive(pipeline, environment, Skills(scripted.skills, 1) if is_told else None, rng)
 
     def seen() -> np.ndarray:
         return map_points(pipeline.scene, drive.pose, environment.state)
 
     def titles() -> tuple[str, str]:
-        return f"{pipeline.skill} ({'navigator' if navigator else 'given route'})", "neural_scene's map"
+        return f"{pipeline.skill} ({'given route' if is_told else 'navigator'})", "neural_scene's map"
 
     return film(path, environment, drive, seen, titles)

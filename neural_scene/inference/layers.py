@@ -140,7 +140,7 @@ class Layer:
 
     def _kept(self, array: np.ndarray) -> int:
         """The address of a copy that lives as long as the layer."""
-        key = array.dtype, hashlib.sha1(np.ascontiguousarray(array), usedforsecurity=False).digest()
+        key = array.dtype, hashlib.sha256(array.tobytes()).digest()
         self._arrays.append(_TABLES.setdefault(key, _aligned(array)))
         return self._arrays[-1].ctypes.data
 

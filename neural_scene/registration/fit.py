@@ -92,8 +92,8 @@ def _solve(
         for row in range(6):
             change[row] = _dot(matrices[0, row], pull)
 
-    for number in range(len(off)):
-        off[number] = -np.inf if sightings[number].is_pierced else np.nan
+    for n in range(len(off)):
+        off[n] = -np.inf if sightings[n].is_pierced else np.nan
     for n, number in enumerate(seen):
         residual = at_guess[n] + _dot(slopes[n], change)
         off[number] = np.sign(residual) * max(abs(residual) - 3 * np.sqrt(variance[n]) - slack, 0)

@@ -1,4 +1,5 @@
 import contextlib
+import dataclasses
 import pickle
 import threading
 import tracemalloc
@@ -66,6 +67,22 @@ def test_scans_are_those_of_the_scenes_at_any_pose(batch):
                 wanted = scene.height_scan(None if poses is None else poses[robot], preset, misses=misses)
                 assert found.dtype == torch.float32
                 assert np.isclose(found[robot], wanted, atol=1e-3).mean() > 0.995
+
+
+def test_latents_are_those_of_the_scenes_at_any_pose(batch):
+    for frames in walks()[-2:]:
+        batch.update(*stacked(frames))
+    poses = (
+        stacked(frames)[1]
+        @ torch.tensor([[0, -1, 0, 0.1], [1, 0, 0, 0], [0, 0, 1, 0], [0, 0, 0, 1.0]]).double()
+    )
+    poses[2] = torch.nan
+    found = batch.latent_at(poses)
+    for robot in range(2):
+        wanted = dataclasses.replace(batch.scene(robot), pose=poses[robot].numpy()).latent
+        np.testing.assert_allclose(found[robot], wanted, atol=0.1)
+        assert (found[robot] - batch.latent[robot]).abs().max() > 0.5
+    assert torch.equal(found[2], batch.latent[2])
 
 
 def test_a_bad_pose_an_empty_cloud_and_a_reset_touch_no_other_robot(batch):

@@ -172,10 +172,3 @@ def test_wrong_policies_are_refused_in_one_line(tmp_path, capsys):
         (line,) = capsys.readouterr().err.splitlines()
         assert message in line
     assert main(["sweep", "walk"]) == 1 and "velocity" in capsys.readouterr().err
-
-
-@pytest.mark.parametrize("name", sorted({"climb_up", "crouch", "a1", "navigate_a"} - set(shipped_names())))
-def test_a_policy_that_is_not_trained_says_so(name, capsys):
-    assert main(["evaluate", name]) == 1
-    (line,) = capsys.readouterr().err.splitlines()
-    assert name in line and " yet" in line

@@ -10,18 +10,22 @@ pytest.importorskip("mujoco.batch", reason="needs MuJoCo, from the locomotion ex
 
 from locomotion.cli import main
 from locomotion.courses.boxes import ground_and_ceiling, padded
-from locomotion.courses.course import Course, Waypoint, beside
+from locomotion.courses.course import Course, Waypoint, beside, seconds_along
 from locomotion.courses.kinds import KINDS
 from locomotion.evaluation.piloted import Piloted
 from locomotion.evaluation.runs import stage
-from locomotion.learning import checkpoint
+from locomotion.learning import checkpoint, lessons
 from locomotion.learning.hybrid import Hybrid
+from locomotion.learning.lessons import Lessons
 from locomotion.learning.settings import load_training
+from locomotion.navigation import navigator
+from locomotion.navigation.coach import advice
 from locomotion.navigation.navigator import GEOMETRY, geometry, load_navigator, orders, outputs_for
-from locomotion.navigation.scripted import Scripted, Waypoints, advice
+from locomotion.navigation.scripted import Scripted, Waypoints
 from locomotion.navigation.skills import Orders, Skills, load_skills
 from locomotion.pipeline import Pipeline
 from locomotion.policy import Policy, load_policy
+from locomotion.tasks import mirrors
 from locomotion.tasks.commands import Destination
 from locomotion.tasks.observation import layout
 from locomotion.tasks.sight import TrueSight
@@ -53,8 +57,8 @@ def test_each_leg_of_a_route_has_the_obstacle_of_its_skill(kind):
             steps, room = np.diff(ground), (ceiling - ground).min()
             found = {
                 "walk": np.abs(steps).max() < 0.2 and room > 1,
-                "climb_up": 0.25 < steps.max() < 0.801 and steps.min() > -0.01,
-                "climb_down": -0.801 < steps.min() < -0.25 and steps.max() < 0.01,
+                "climb_up": 0.25 < steps.max() < 0.831 and steps.min() > -0.01,
+                "climb_down": -0.831 < steps.min() < -0.25 and steps.max() < 0.01,
                 "jump": 0.3 < (ground < 0.01).mean() * np.hypot(x.max() - x.min(), y.max() - y.min()) < 0.82,
                 "crouch": room == pytest.approx(0.48, abs=1e-3),
             }
@@ -70,6 +74,22 @@ def test_routes_take_the_other_way_when_the_obstacle_is_too_much():
     assert "climb_up" in skills("box_or_steps", 0.75) and set(skills("box_or_steps", 1.15)) == {"walk"}
     assert skills("under_or_over", 0.8) == ["crouch"]
     assert skills("under_or_over", 1.3) == ["climb_up", "climb_down"]
+
+
+def test_the_deadline_does_not_tell_which_way_to_take():
+    low, high = (KINDS["box_or_steps"](height, np.random.default_rng(0)) for height in (0.82, 0.84))
+    assert len(low.route) < len(high.route)
+    times = [seconds_along(course.route, 0.85) + course.extra_seconds for course in (low, high)]
+    assert times[0] == pytest.approx(times[1])
+
+
+def test_the_winding_line_turns_both_ways_and_never_comes_back_beside_itself():
+    rng, turns = np.random.default_rng(0), set()
+    for _ in range(100):
+        line = np.array([0, *(complex(*point[:2]) for point in KINDS["scenario_b"](0.8, rng).route)])
+        turns.update(np.angle(np.diff(line)[1:] / np.diff(line)[:-1], deg=True).round())
+        assert np.abs(line[3:] - line[:-3]).min() > 4.4
+    assert turns == {-90, 0, 90}
 
 
 def test_the_way_left_is_measured_along_the_route():
@@ -100,15 +120,22 @@ def test_the_script_hands_over_at_a_waypoint_and_tries_again_when_late():
 
 
 @pytest.mark.parametrize(
-    ("state", "left", "leg"),
-    [(at(0, 0), 4, 0), (at(1.8, 0, pitch=0.5), 2.2, 0), (at(1.8, 0, yaw=2), 2.2, 1), (at(2, 2), 0, 1)],
+    ("state", "left", "skill", "target", "heading"),
+    [
+        (at(0, 0, yaw=3), 4, 0, (2, 0), np.pi),
+        (at(1.8, 0, pitch=0.5), 2.2, 0, (2, 0), 0),  # Its hind legs may still be on the last obstacle.
+        (at(1.8, 0, yaw=0.5), 2.2, 1, (2, 0.1), np.pi / 2),
+        (at(2.4, 0.1, yaw=1.5), 1.9, 1, (2, 0.1), np.pi / 2),
+        (at(1.8, 0, yaw=-1.5), 2.2, 1, (2, 2), -np.pi / 2),
+        (at(2, 1, yaw=0.5), 1, 1, (2, 2), np.pi / 2),  # too late to line up
+    ],
 )
-def test_the_scripts_advice_follows_the_place_and_can_be_a_networks_output(state, left, leg):
+def test_the_coach_lines_up_and_can_be_a_networks_output(state, left, skill, target, heading):
     route = (Waypoint(2, 0), Waypoint(2, 2, "jump"))
     wanted = advice(
         SimpleNamespace(routes=[route], route_left=np.array([left])), state, ["walk", "jump"].index
     )
-    assert wanted.skill[0] == leg and tuple(wanted.target[0]) == route[leg][:2]
+    assert (wanted.skill[0], *wanted.target[0], wanted.heading[0]) == pytest.approx((skill, *target, heading))
     outputs = outputs_for(wanted, state, 2)
     for given, expected in zip(orders(outputs[:, :4], outputs[:, 4:].argmax(1), state), wanted, strict=True):
         np.testing.assert_allclose(given, expected, atol=1e-5)
@@ -133,7 +160,8 @@ def test_each_robot_acts_by_its_own_skill_and_order():
 def test_the_teacher_tells_a_table_from_a_box_and_its_view_mirrors():
     boxes = padded(KINDS["under_or_over"](0.8, np.random.default_rng(0)).boxes)[None]
     view = geometry(at(0, 0.31, yaw=0.2), boxes)[0]
-    assert np.abs(view[:361]).max() < 1e-4 and view[361:].max() == pytest.approx(2 * (1 - 0.48))
+    ground, ceiling = np.split(view, [navigator._GROUND.sum()])
+    assert np.abs(ground).max() < 1e-4 and ceiling.max() == pytest.approx(2 * (1 - 0.48))
     np.testing.assert_allclose(
         geometry(at(0, -0.31, yaw=-0.2), boxes)[0], GEOMETRY.images(view)[1], atol=1e-4
     )
@@ -160,16 +188,16 @@ def teacher(tmp_path_factory):
 
 
 def test_a_teacher_trains_resumes_and_drives_with_the_skills_in_its_file(teacher):
-    navigator = load_navigator(teacher)
-    assert navigator.steps == 8 and navigator.weights_id is None
-    assert {name: skill.digest for name, skill in navigator.skills.items()} == {
+    pilot = load_navigator(teacher)
+    assert pilot.steps == 8 and pilot.weights_id is None
+    assert {name: skill.digest for name, skill in pilot.skills.items()} == {
         name: skill.digest for name, skill in load_skills().items()
     }
-    weight, bias = navigator.network.layers[-1]
+    weight, bias = pilot.network.layers[-1]
     weight[:], bias[:] = 0, np.eye(len(bias))[0] + np.eye(len(bias))[4]  # Walk to 1.5 m ahead.
-    environment = stage(navigator, ["flat"], 0, TrueSight(), np.random.default_rng(0))
+    environment = stage(pilot, ["flat"], 0, TrueSight(), np.random.default_rng(0))
     environment.reset(np.arange(1), headings=np.array([np.pi / 2]))
-    piloted = Piloted(navigator, environment, TrueSight())
+    piloted = Piloted(pilot, environment, TrueSight())
     for _ in range(70):
         environment.step(piloted(environment.observe()))
     x, y, _ = environment.state.position[0]
@@ -178,16 +206,40 @@ def test_a_teacher_trains_resumes_and_drives_with_the_skills_in_its_file(teacher
         Pipeline(navigator=teacher, model=object())
 
 
-def test_a_teacher_begins_by_imitating_the_script():
-    learner = checkpoint.begin(load_training("navigate_scripted", [TINY, "learning.epochs=20"]), "cpu")
+def test_a_teacher_begins_by_imitating_the_coach():
+    learner = checkpoint.begin(load_training("navigate_coached", [TINY, "navigation.replays=5000"]), "cpu")
     first, *_, last = (learner.iterate()["loss/imitation"] for _ in range(10))
     assert last < first / 2
 
 
+def test_lessons_outlast_their_run_and_a_new_teacher_answers_them_again(tmp_path, monkeypatch):
+    monkeypatch.setattr(lessons, "_BYTES", 8 * 10)  # ten rows
+    first, second = (Lessons(1, 1, 1, np.random.default_rng(0)) for _ in range(2))
+    numbers = np.arange(20.0)[:, None]
+    first.keep_in(tmp_path / "a.npy")
+    first.add(numbers[:6], -numbers[:6], 2 * numbers[:6])
+    second.keep_in(tmp_path / "a.npy")
+    seen, taught = second.draw(200)
+    assert set(seen.ravel().tolist()) == set(range(6)) and torch.equal(taught, -seen)
+    second.add(numbers[6:], -numbers[6:], 2 * numbers[6:])
+    second.ask_again(lambda parts: parts[0] + 1)
+    seen, taught = second.draw(200)
+    assert len(seen.unique()) == 10 and 19 in seen and torch.equal(taught, 2 * seen + 1)
+
+
+def test_a_view_from_a_turned_base_is_the_mirror_image_of_the_real_one():
+    environment = checkpoint.begin(load_training("navigate", [TINY]), "cpu").environment
+    real = np.hstack(environment.observe())
+    turned = np.hstack(environment.observe_from(np.tile(np.diag([-1.0, -1, 1, 1]), (2, 1, 1))))
+    expected = mirrors.joined(navigator.OWN, GEOMETRY).images(real)[:, 3]
+    assert np.isclose(turned, expected, atol=1e-4).mean() > 0.995 > np.isclose(turned, real, atol=1e-4).mean()
+
+
 def test_a_student_learns_from_the_latent_and_refuses_other_weights(teacher, tmp_path, model):
-    training = load_training("navigate_latent", [TINY, f"navigation.teacher={teacher}", "learning.epochs=20"])
-    student = checkpoint.begin(training, "cpu")
+    settings = [TINY, f"navigation={{teacher: {teacher}, views: 2, replays: 5000}}"]
+    student = checkpoint.begin(load_training("navigate_latent", settings), "cpu")
     student._teacher.network.layers[-1][1][0] = 1
+    student.restart()
     first, second = (student.iterate()["loss/imitation"] for _ in range(2))
     assert second < first / 2
     student.save_policy(tmp_path / "a")

@@ -10,6 +10,7 @@ import mujoco
 
 from locomotion.courses.boxes import block, padded, ramp
 from locomotion.physics.interface import SUBSTEPS, Start, motor_torque
+from locomotion.physics.mixed import Mixed
 from locomotion.physics.mjcf import mjcf
 from locomotion.physics.reference import MuJoCo
 from locomotion.physics.stepper import Stepper
@@ -131,3 +132,15 @@ def test_a_motor_weakens_with_speed_but_brakes_in_full():
     speeds = np.array([0, 4.25, 8.5, 12, -12])
     np.testing.assert_allclose(motor_torque(ANYMAL.motor, 1, 5.0, speeds), [80, 60, 0, 0, 80], atol=1e-9)
     np.testing.assert_allclose(motor_torque(ANYMAL.motor, 1, -5.0, -speeds), [-80, -60, 0, 0, -80], atol=1e-9)
+
+
+def test_each_robot_of_the_mixed_simulator_moves_as_in_its_own():
+    rng = np.random.default_rng(0)
+    angles, targets = ANYMAL.rest + rng.uniform(-0.2, 0.2, (2, 5, 12))
+    drive = np.repeat(targets[:, None], SUBSTEPS, 1), np.zeros((5, SUBSTEPS, 12)), np.zeros((5, 6))
+    results = []
+    for kind in Mixed, MuJoCo, Stepper:
+        simulator = started(kind, count=5, angles=angles)
+        *_, loads = (simulator.step(*drive) for _ in range(10))
+        results.append(np.hstack([simulator.state().angles, loads.peaks]))
+    np.testing.assert_array_equal(results[0], np.where(np.arange(5)[:, None] % 3, results[2], results[1]))

@@ -187,3 +187,13 @@ def test_the_scans_faults_are_a_lasting_shift_and_fresh_noise():
     np.testing.assert_allclose(first.mean(axis=1), second.mean(axis=1), atol=0.01)
     assert np.abs(first.mean(axis=1)).max() == pytest.approx(0.075, abs=0.006)
     assert np.ptp(first, axis=1).max() == pytest.approx(0.2, abs=0.01) and (first != second).mean() > 0.9
+
+
+def test_a_far_goal_is_heard_wavering_and_a_near_one_as_it_is():
+    environment, _ = make("walk", "task.noise.order=0.25")
+    goal, place = environment.command, list(layout(environment.task.senses)).index("command")
+    goal.target[:8], goal.target[8:] = (2, 0), (0.2, 0)
+    goal.follow(environment.state)
+    errors = np.abs(environment.observe()[place] - goal.encoded()).max(axis=1)
+    assert errors[:8].min() > 0.01 and errors[:8].max() < 1 and errors[8:].max() < 1e-6
+    assert goal.target[0].tolist() == [2, 0]

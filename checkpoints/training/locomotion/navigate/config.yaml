@@ -10,8 +10,10 @@ task:
     footing: false
     ceiling: false
   courses:
-    scenario_a: 1.0
-    scenario_b: 1.0
+    flat: 0.2
+    scenario_a: 3.0
+    scenario_b: 5.0
+    scenario_c: 2.0
   rewards:
     reached: 0.15
     fall: -2.0
@@ -30,8 +32,8 @@ task:
     gravity: 0.05
     angle: 0.01
     speed: 1.5
-    scan: 0.1
-    scan_shift: 0.075
+    scan: 0.04
+    scan_shift: 0.03
   dynamics:
     friction:
     - 0.8
@@ -52,30 +54,31 @@ task:
     last: 1.0
     up: 0.15
     down: 0.1
-    review: 0.25
+    review: 0.1
     lenient_steps: 0.0
 navigation:
   sees: truth
   teacher: null
   skills: {}
   difficulty:
-  - 0.3
-  - 0.9
+  - 0.4
+  - 0.87
   skill_entropy: 3.0
 learning:
-  robots: 256
-  rollout: 16
-  epochs: 4
+  robots: 512
+  rollout: 32
+  epochs: 2
   minibatches: 4
   hidden:
+  - 512
   - 256
   - 128
   symmetric: true
   first_std: 0.6
-  entropy: 0.003
+  entropy: 0.0
   discount: 0.99
   gae_lambda: 0.9
-  kl: 0.02
+  kl: 0.01
   cut_short: 0.0
   optimiser: soap
   bfloat16: true
