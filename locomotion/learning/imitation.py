@@ -64,16 +64,18 @@ class Imitator(NavigationLearner):
         }
 
     def _act(self) -> np.ndarray:
-        actions, spread = super()._act().copy(), self.training.learning.first_std
+        """Nearly as in use. A skill drawn by chance in mid-jump would end many episodes early."""
+        super()._act()
+        means, _, logits = self.ppo.actor.output_distribution_params
         seen, taught, asked = (self._observation[name].cpu().numpy() for name in _PARTS)
         self._lessons.add(seen, taught, asked)
         for _ in range(self._settings.views - 1):
             self._look_again()
         # The golden ratio spreads the guided robots over all kinds of course.
-        guided = np.arange(len(seen)) * 0.618034 % 1 > self.steps / (_GUIDED * self.training.steps)
-        commands = self._rng.normal(taught[:, : COMMAND.size], spread)
-        actions[guided] = np.column_stack([commands, taught[:, COMMAND.size :].argmax(axis=1)])[guided]
-        return actions
+        guided = np.arange(len(seen))[:, None] * 0.618034 % 1 > self.steps / (_GUIDED * self.training.steps)
+        outputs = np.where(guided, taught, torch.hstack([means, logits]).cpu().numpy())
+        commands = self._rng.normal(outputs[:, : COMMAND.size], self.training.learning.first_std)
+        return np.column_stack([commands, outputs[:, COMMAND.size :].argmax(axis=1)])
 
     def _look_again(self) -> None:
         """A map costs ten times its latent. Half of the views face backward, which the skills do as well."""
