@@ -18,7 +18,6 @@ from locomotion.policy import Policy
 from neural_scene import InputError
 
 _RATE, _LAST_RATE = 2e-3, 5e-5
-_PARTS = "seen", "taught", "asked"  # of a lesson
 _LESSONS = 2048  # in a minibatch
 _TURN, _SHIFT = 0.35, np.array([0.15, 0.15, 0.04])  # of another view: a deviation in radians, and most metres
 _GUIDED = (
@@ -32,14 +31,14 @@ class Imitator(NavigationLearner):
     _teacher: Navigator | None  # or else the coach
 
     def keep_in(self, folder: Path) -> None:
-        self._lessons.keep_in(folder / lessons.FILE_NAME)
+        self._lessons.keep_in(folder / lessons.FILE_NAME, anew=not self.steps)
         if self._teacher:
             self._lessons.ask_again(self._teacher.network)
 
     def _assemble(self, simulator: Simulator, images: int) -> tuple[MLPModel, MLPModel]:
         models = super()._assemble(simulator, images)
-        seen, taught, asked = (self._observation[name].shape[1] for name in _PARTS)
-        self._lessons = lessons.Lessons(seen, taught, asked, self._rng)
+        sizes = {name: self._observation[name].shape[1] for name in lessons.PARTS}
+        self._lessons = lessons.Lessons(sizes, self.training.steps * self._settings.views, self._rng)
         return models
 
     def _load_skills(self) -> dict[str, Policy]:
@@ -67,7 +66,7 @@ class Imitator(NavigationLearner):
         """Nearly as in use. A skill drawn by chance in mid-jump would end many episodes early."""
         super()._act()
         means, _, logits = self.ppo.actor.output_distribution_params
-        seen, taught, asked = (self._observation[name].cpu().numpy() for name in _PARTS)
+        seen, taught, asked = (self._observation[name].cpu().numpy() for name in lessons.PARTS)
         self._lessons.add(seen, taught, asked)
         for _ in range(self._settings.views - 1):
             self._look_again()

@@ -39,7 +39,7 @@ def train(training: Training, folder: Path, minutes: float, start_from: Path | N
         saved = time.monotonic()
         while learner.steps < training.steps:
             figures = learner.iterate()
-            if not np.isfinite(figures["loss/value"]):
+            if not all(np.isfinite(value) for name, value in figures.items() if name.startswith("loss/")):
                 raise InputError(
                     f"training diverged, and {folder} holds its last sound state; check task.rewards"
                 )

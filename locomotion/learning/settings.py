@@ -51,7 +51,7 @@ class Navigation:
         if self.difficulty[1] > MAX_DIFFICULTY:
             raise ValueError(f"difficulty must be at most {MAX_DIFFICULTY}")
         if self.views > 1 and (self.sees != "latent" or self.teacher == "coach"):
-            raise ValueError("views above 1 are for a student that sees the latent, under a navigator")
+            raise ValueError("views above 1 need sees = latent, and no coach")
 
 
 @settings

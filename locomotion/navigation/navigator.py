@@ -111,6 +111,8 @@ def load_navigator(name: str | Path) -> Navigator:
     path = find_policy("navigate" if course else name)
     tensors, description = storage.read(path, "navigator")
     network = Policy.restored(tensors, description, path)
+    if len(network.layers[0][0]) != OWN.size + (LATENT if description["weights_id"] else GEOMETRY).size:
+        raise InputError(f"{path} reads other inputs than a navigator gets; train it again")
     if course:
         network = dataclasses.replace(network, task=dataclasses.replace(network.task, courses={course: 1}))
     skills = {

@@ -64,7 +64,7 @@ class _Robot:
 
 
 class HostRobots:
-    """`Robots` that take turns on `cores` threads. The compiled loops release the GIL."""
+    """`Robots` that take turns on `cores` threads. The longer compiled loops release the GIL."""
 
     def __init__(self, count: int, weights: Weights, settings: Settings, cores: int) -> None:
         self._settings, self._align = settings, settings.align and weights.architecture.evidence

@@ -41,7 +41,7 @@ def mark_free(
     # From the base instead of the sensor, only a ray's far half is close to its true path.
     carve_from = 0.0 if cloud.has_origins else 0.5
     ends = np.concatenate((hits[:, 3].copy(), distant.ravel()[distant.ravel() >= 0]))
-    paths = np.empty((_GROUP, 2, _MOST_STEPS), np.int32)
+    paths = np.empty((_GROUP, 2, _MOST_STEPS + 16), np.int32)
     for first in range(0, len(ends), _GROUP):
         # The paths of a few rays first, so that all their cells are on their way at once.
         for n in range(min(_GROUP, len(ends) - first)):
@@ -93,22 +93,19 @@ def _steps(begin: _Vector, end: _Vector) -> tuple[float, float, float, float]:
 
 
 @inlined
-def _free_steps(length: float) -> int:
-    return int(min(length * (1 - _END_MARGIN_SHARE) - _END_MARGIN, _MOST_STEPS))
-
-
-@inlined
 def _trace(evidence: Evidence, paths: np.ndarray, ray: int, begin: _Vector, end: _Vector) -> None:
-    """Note each step's cell, and its depth in that."""
+    """Note each step's cell, and its depth in that. `_OUTSIDE` ends the path."""
     start, (dx, dy, dz, length) = ring_start(evidence), _steps(begin, end)
-    for n in range(_free_steps(length) + 15 & -16):  # whole vectors
+    last = max(int(min(length * (1 - _END_MARGIN_SHARE) - _END_MARGIN, _MOST_STEPS)), 0)
+    for n in range(last + 15 & -16):  # whole vectors
         x, y, z = begin[0] + (n + 1) * dx, begin[1] + (n + 1) * dy, begin[2] + (n + 1) * dz
         layer = np.int32(z)
         index = np.int32(index_of(start, np.int32(x), np.int32(y), layer))
         paths[ray, 0, n] = index if in_window(x, y, z) else _OUTSIDE
         paths[ray, 1, n] = np.int32((layer + 1 - z) * 255)
-    for n in range(_free_steps(length)):
+    for n in range(last):
         prefetch(evidence.cells, paths[ray, 0, n])
+    paths[ray, 0, last] = _OUTSIDE
 
 
 @inlined
@@ -125,7 +122,7 @@ def _cast(
     cells, surfaces = evidence.cells, evidence.surfaces
     odometer, mark = evidence.odometer[0], touch_mark(frame)
     dx, dy, dz, length = _steps(begin, end)
-    for n in range(_free_steps(length)):
+    for n in range(_MOST_STEPS):
         if paths[ray, 0, n] == _OUTSIDE:
             break
         index, step = np.uint32(paths[ray, 0, n]), n + 1

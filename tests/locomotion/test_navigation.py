@@ -1,3 +1,4 @@
+import copy
 import dataclasses
 from types import SimpleNamespace
 
@@ -212,19 +213,29 @@ def test_a_teacher_begins_by_imitating_the_coach():
     assert last < first / 2
 
 
-def test_lessons_outlast_their_run_and_a_new_teacher_answers_them_again(tmp_path, monkeypatch):
-    monkeypatch.setattr(lessons, "_BYTES", 8 * 10)  # ten rows
-    first, second = (Lessons(1, 1, 1, np.random.default_rng(0)) for _ in range(2))
+def test_lessons_outlast_their_run_and_a_new_teacher_answers_them_again(tmp_path):
+    first, second = (Lessons(dict.fromkeys(lessons.PARTS, 1), 10, np.random.default_rng(0)) for _ in range(2))
     numbers = np.arange(20.0)[:, None]
-    first.keep_in(tmp_path / "a.npy")
+    first.keep_in(tmp_path / "a.npy", anew=False)
+    first.add(numbers * np.nan, numbers, numbers)
     first.add(numbers[:6], -numbers[:6], 2 * numbers[:6])
-    second.keep_in(tmp_path / "a.npy")
+    second.keep_in(tmp_path / "a.npy", anew=False)
     seen, taught = second.draw(200)
     assert set(seen.ravel().tolist()) == set(range(6)) and torch.equal(taught, -seen)
     second.add(numbers[6:], -numbers[6:], 2 * numbers[6:])
     second.ask_again(lambda parts: parts[0] + 1)
     seen, taught = second.draw(200)
     assert len(seen.unique()) == 10 and 19 in seen and torch.equal(taught, 2 * seen + 1)
+
+
+@pytest.mark.parametrize("write", [lambda path: path.touch(), lambda path: np.save(path, np.ones(3))])
+def test_other_lessons_are_refused_unless_the_run_is_new(tmp_path, write):
+    kept = Lessons(dict.fromkeys(lessons.PARTS, 1), 10, np.random.default_rng(0))
+    write(path := tmp_path / "a.npy")
+    with pytest.raises(InputError, match="delete it"):
+        copy.copy(kept).keep_in(path, anew=False)
+    kept.keep_in(path, anew=True)
+    assert kept.count == 0
 
 
 def test_a_view_from_a_turned_base_is_the_mirror_image_of_the_real_one():
