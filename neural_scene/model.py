@@ -12,6 +12,7 @@ import numpy as np
 from neural_scene.base import checks
 from neural_scene.base.errors import InputError
 from neural_scene.base.forks import now_and_after_forks
+from neural_scene.grids.lattice import COLUMNS
 from neural_scene.inference.assembly import assemble
 from neural_scene.inference.completer import Completer
 from neural_scene.inference.disagreement import Disagreement
@@ -122,7 +123,7 @@ class SceneModel:
     ) -> Scene:
         placement, caution = self._mapper.placement, self.settings.caution
         coarse, fine, ground = assemble(self._completer.inputs, predictions, placement, caution)
-        tracker, observed_share = self._mapper.tracker, float(ground.fine[OBSERVED].mean())
+        tracker, observed_share = self._mapper.tracker, np.count_nonzero(ground.fine[OBSERVED]) / COLUMNS**2
         self._disagreement.widen(ground, points, pose, tracker.drift)
         return Scene(
             coarse=coarse,

@@ -52,14 +52,16 @@ def checked_pose(pose: Any) -> np.ndarray:
     matrix = _array(pose, "pose").astype(np.float64, order="C")
     if matrix.shape != (4, 4):
         raise InputError(f"pose must be a 4×4 matrix from the base to the odometry frame, not {matrix.shape}")
-    if not np.abs(matrix).max() < _FARTHEST_POSITION:
+    # On so few numbers, Python's own are several times as fast as NumPy's.
+    (a, b, c, _), (d, e, f, _), (g, h, i, _), last = matrix.tolist()
+    if not all(abs(value) < _FARTHEST_POSITION for value in matrix.ravel().tolist()):
         raise InputError(f"pose must be finite and within {_FARTHEST_POSITION:g} m; check the odometry")
-    if np.abs(matrix[3] - (0, 0, 0, 1)).max() > 1e-6:
-        raise InputError(
-            f"pose must end with the row [0, 0, 0, 1], not {matrix[3].tolist()}; is it transposed?"
-        )
-    rotation = matrix[:3, :3]
-    if np.abs(rotation.T @ rotation - np.eye(3)).max() > _RIGID_TOLERANCE or np.linalg.det(rotation) < 0:
+    if max(*map(abs, last[:3]), abs(last[3] - 1)) > 1e-6:
+        raise InputError(f"pose must end with the row [0, 0, 0, 1], not {last}; is it transposed?")
+    lengths = a * a + d * d + g * g - 1, b * b + e * e + h * h - 1, c * c + f * f + i * i - 1
+    shears = a * b + d * e + g * h, a * c + d * f + g * i, b * c + e * f + h * i
+    volume = a * (e * i - f * h) - b * (d * i - f * g) + c * (d * h - e * g)
+    if max(map(abs, lengths + shears)) > _RIGID_TOLERANCE or volume < 0:
         raise InputError(
             "pose is not a rigid transform: it scales, shears or mirrors; normalise its quaternion"
         )

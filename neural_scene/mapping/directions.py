@@ -22,6 +22,7 @@ _PATIENCE = 32  # misses for each return, after which a direction with under LON
 _LEAST_SURPRISE, _FULL_SURPRISE = 2.5, 10.0  # in nats
 _MOST_SURPRISE_A_FRAME = math.log(LONG_HABIT + 1)  # One frame of lost returns must not read as a drop.
 _SAME_SENSOR = 0.04  # metres between origins
+_RUN = 256  # origins that are compared at once; most clouds are sorted by sensor
 
 _DIRECTION = np.dtype(
     [
@@ -62,20 +63,41 @@ def direction_bin(x: float, y: float, z: float) -> int:
 def sensors_by_origin(positions: np.ndarray, origins: np.ndarray) -> np.ndarray:
     """Number each origin by the sensor it belongs to, adding new ones to `positions` while there is room."""
     sensors = np.empty(len(origins), np.uint8)
-    sensor = 0
-    for i in range(len(origins)):
-        if not _separation(positions, sensor, origins, i) < _SAME_SENSOR:
-            nearest = np.inf
-            for candidate in range(len(positions)):
-                separation = _separation(positions, candidate, origins, i)
-                if math.isnan(separation):
-                    if nearest >= _SAME_SENSOR:
-                        positions[candidate], sensor = origins[i], candidate
-                    break
-                if separation < nearest:
-                    nearest, sensor = separation, candidate
-        sensors[i] = sensor
+    sensor, flat = 0, origins.reshape(-1)
+    for first in range(0, len(origins), _RUN):
+        last = min(first + _RUN, len(origins))
+        if first and _repeats(flat[3 * first - 3 : 3 * last]):
+            sensors[first:last] = sensor
+            continue
+        for i in range(first, last):
+            sensor = sensors[i] = _sensor_at(positions, sensor, origins, i)
     return sensors
+
+
+@inlined
+def _repeats(flat: np.ndarray) -> bool:
+    """Whether all these origins are one. It runs in lanes."""
+    differs = False
+    for n in range(len(flat) - 3):
+        differs |= flat[n] != flat[n + 3]
+    return not differs
+
+
+@inlined
+def _sensor_at(positions: np.ndarray, sensor: int, origins: np.ndarray, i: int) -> int:
+    """`sensor` is that of the origin before."""
+    if _separation(positions, sensor, origins, i) < _SAME_SENSOR:
+        return sensor
+    nearest = np.inf
+    for candidate in range(len(positions)):
+        separation = _separation(positions, candidate, origins, i)
+        if math.isnan(separation):
+            if nearest >= _SAME_SENSOR:
+                positions[candidate], sensor = origins[i], candidate
+            break
+        if separation < nearest:
+            nearest, sensor = separation, candidate
+    return sensor
 
 
 @inlined

@@ -52,7 +52,7 @@ def voxelise(
     any, and of one that lies beyond the window.
     """
     most, count, mark = min(len(cloud.points), len(evidence.cells)), 0, touch_mark(frame)
-    hits, sums = np.empty((most, 5), np.int32), np.empty((most, 3), np.float32)
+    hits, sums = np.empty((most + 1, 5), np.int32), np.empty((most, 3), np.float32)
     # These name each other where a voxel was hit, so neither has to be cleared.
     rows, voxels = np.empty(len(evidence.cells), np.uint32), np.empty(most, np.int32)
     given, places = np.empty((6, _CHUNK), np.float32), np.empty((3, _CHUNK), np.float32)
@@ -65,6 +65,7 @@ def voxelise(
         _place(found, places, given, size, to_window, ring_start(evidence))
         for n in range(size):
             prefetch(rows, found[3, n])
+            prefetch(cloud.points, 3 * (first + _CHUNK + n))
         for n in range(size):
             i, voxel, direction = first + n, found[3, n], np.uint32(found[4, n])
             if voxel == _NO_RETURN:
@@ -85,8 +86,8 @@ def voxelise(
                 sums[row, axis] += places[axis, n]
             hits[row, _COUNT] += 1
             # Another point each frame, or a standing robot would cast the same few rays for ever.
-            is_chosen = _scrambled(i, mark) * hits[row, _COUNT] < 1
-            hits[row, _POINT] = i if is_chosen else hits[row, _POINT]
+            is_chosen = _scrambled(i, mark) * hits[row, _COUNT] < 0x10000
+            hits[row if is_chosen else most, _POINT] = i  # The spare row saves a branch, and a wait.
     for row in range(count):
         prefetch(evidence.surfaces, voxels[min(row + _AHEAD, count - 1)])
         surface = evidence.surfaces[voxels[row]]
@@ -132,9 +133,9 @@ def _along(row: tuple[float, float, float, float], x: float, y: float, z: float)
 
 
 @inlined
-def _scrambled(point: int, mark: int) -> float:
-    """From 0 up to 1, as if at random, but the same in every run."""
-    return ((point + 7919 * mark) * 2654435761 & 0xFFFF) / 0x10000
+def _scrambled(point: int, mark: int) -> int:
+    """Sixteen bits, as if at random, but the same in every run."""
+    return (point + 7919 * mark) * 2654435761 & 0xFFFF
 
 
 @compiled

@@ -24,18 +24,28 @@ class View(NamedTuple):
 
 
 def view_of(cloud: Cloud, rotation: np.ndarray, body_boxes: np.ndarray) -> View:
-    rows = _sample(cloud, body_boxes)
-    turn = rotation.astype(np.float32)
-    order = np.argsort(rows[:, :3] @ turn[0])
-    places = np.empty_like(order)
-    places[order] = np.arange(len(order))
-    picked = rows.take(order, axis=0).T
-    return View(turn @ picked[:3], turn @ picked[3:6], picked[6].astype(np.uint8), places[rows[:, 7] > 0])
+    rows = _sample(cloud, rotation.astype(np.float32), body_boxes)
+    order = np.argsort(rows[:, 0])
+    columns, sensors = np.empty((6, len(rows)), np.float32), np.empty(len(rows), np.uint8)
+    return View(columns[:3], columns[3:], sensors, _arrange(columns, sensors, rows, order))
 
 
 @brief
-def _sample(cloud: Cloud, body_boxes: np.ndarray) -> np.ndarray:
-    """(N, 8): point, origin, sensor, and whether it is out of the legs' reach."""
+def _arrange(columns: np.ndarray, sensors: np.ndarray, rows: np.ndarray, order: np.ndarray) -> np.ndarray:
+    """Fill in `rows` in that order, and return the seeds."""
+    seeds, count = np.empty_like(order), 0
+    for place in range(len(order)):
+        for column in range(6):
+            columns[column, place] = rows[order[place], column]
+        sensors[place], seeds[order[place]] = rows[order[place], 6], place
+    for row in range(len(rows)):
+        seeds[count], count = seeds[row], count + (rows[row, 7] > 0)
+    return seeds[:count]
+
+
+@brief
+def _sample(cloud: Cloud, turn: np.ndarray, body_boxes: np.ndarray) -> np.ndarray:
+    """(N, 8): point and origin, turned; sensor, and whether it is out of the legs' reach."""
     rows, count, total = np.empty((_POINTS, 8), np.float32), 0, len(cloud.points)
     stride = int(0.618034 * total) + 1  # The golden ratio does not beat against an image's rows.
     while math.gcd(stride, total) > 1:
@@ -48,7 +58,9 @@ def _sample(cloud: Cloud, body_boxes: np.ndarray) -> np.ndarray:
         is_usable = is_return(x, y, z, x - ox, y - oy, z - oz) and x * x + y * y + z * z < REACH**2
         if is_usable and not in_body(body_boxes, x, y, z):
             row = rows[count]
-            row[0], row[1], row[2], row[3], row[4], row[5] = x, y, z, ox, oy, oz
+            for axis in range(3):
+                u, v, w = turn[axis, 0], turn[axis, 1], turn[axis, 2]
+                row[axis], row[3 + axis] = u * x + v * y + w * z, u * ox + v * oy + w * oz
             row[6], row[7] = sensor_of(cloud, i), not in_leg_reach(x, y, z)
             count += 1
             if count == _POINTS:

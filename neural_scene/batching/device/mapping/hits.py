@@ -61,7 +61,7 @@ def voxelise(clouds: Clouds, to_window: Tensor, body_boxes: np.ndarray, frames: 
     voxel, rank = ranks(counts)
     sums = rays.end.new_zeros(len(counts), 3).index_add_(0, voxel, rays.end[rows].frac())
     is_drawn = (
-        single._scrambled.py_func(rows % size, touch_mark.py_func(frames)[robot[rows]]) * (rank + 1) < 1
+        single._scrambled.py_func(rows % size, touch_mark.py_func(frames)[robot[rows]]) * (rank + 1) < 0x10000
     )
     hits = _last_of(rows.masked_fill(~is_drawn, -1), voxel, len(counts))
     met = rows[counts.cumsum(0) - counts].argsort()  # The original's order, since `mirrors` samples by it.
