@@ -8,15 +8,14 @@ from numba import extending, types
 from numba.core.cgutils import get_or_insert_function
 
 _intrinsic: Any = extending.intrinsic  # Its stubs do not know that callers leave out the first argument.
-_CACHE_LINE, _HUGE_PAGE = 64, 2**21
+_CACHE_LINE = 64
 
 
 def aligned_empty(size: int, dtype: Any) -> np.ndarray:
-    """A flat array that starts on a cache line or, if large, on a huge page. NumPy asks for those."""
+    """A flat array that starts on a cache line."""
     length = size * np.dtype(dtype).itemsize
-    unit = _HUGE_PAGE if length >= _HUGE_PAGE else _CACHE_LINE
-    spare = np.empty(length + unit, np.uint8)
-    start = -spare.ctypes.data % unit
+    spare = np.empty(length + _CACHE_LINE, np.uint8)
+    start = -spare.ctypes.data % _CACHE_LINE
     return spare[start : start + length].view(dtype)
 
 
