@@ -237,7 +237,7 @@ def _parser() -> argparse.ArgumentParser:
 
     demo = command(_demo, "drive a robot in MuJoCo from its sensors to its joints, and draw a GIF")
     demo("-o", "--output", type=_path, default="demo.gif", metavar="FILE", help="default: demo.gif")
-    demo("--course", default="scenario_b", help="such as scenario_a (default: %(default)s)")
+    demo("--course", default="scenario_c", help="such as scenario_b (default: %(default)s)")
     demo(
         "--navigator",
         default="navigate",

@@ -1,7 +1,15 @@
 # The teacher, on true geometry. A step is a decision, and a level a share of the route.
 steps: 30_000_000
-navigation: {sees: truth, difficulty: [0.4, 0.87]}
-learning: {robots: 512, rollout: 32, minibatches: 4, hidden: [512, 256, 128], gae_lambda: 0.9, entropy: 0, kl: 0.01}
+navigation: {sees: truth, difficulty: [0.5, 0.9]}
+learning:
+  rollout: 64
+  minibatches: 4
+  hidden: [512, 256, 128]
+  discount: 0.995
+  gae_lambda: 0.9
+  entropy: 0
+  # At 0.01 the updates' noise undoes the imitation. Leave bfloat16 off: its rounding alone is this much.
+  kl: 0.002
 task:
   senses: {command: destination}
   courses: {flat: 0.2, scenario_a: 3, scenario_b: 5, scenario_c: 2}

@@ -1,7 +1,7 @@
 # A teacher's first stage: it imitates the coach, on whole routes. `navigate` goes on in its folder.
 base: navigate
-steps: 1_500_000
-navigation: {teacher: coach}
+steps: 2_800_000
+navigation: {teacher: coach, replays: 10}
 learning: {rollout: 8, epochs: 1, first_std: 0.1}
 task:
   curriculum: {first: 1, down: 0}

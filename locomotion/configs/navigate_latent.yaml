@@ -1,7 +1,7 @@
 # The paper's policy, which reads the latent. It imitates navigation.teacher, or without one learns by PPO.
 base: navigate
-steps: 300_000
-navigation: {sees: latent, teacher: runs/navigate, views: 6, replays: 20}
+steps: 280_000
+navigation: {sees: latent, teacher: runs/navigate, views: 6, replays: 25}
 learning: {robots: 64, rollout: 16, minibatches: 2, epochs: 1, first_std: 0.1}
 task:
   curriculum: {first: 1, down: 0}

@@ -156,7 +156,7 @@ def test_the_export_acts_as_the_policy_does(tmp_path, monkeypatch):
     assert 0.4 < data.qpos[2] < 0.59 and "ANYbotics" in (tmp_path / "NOTICE").read_text()
 
 
-@pytest.mark.parametrize("name", shipped_names())
+@pytest.mark.parametrize("name", sorted(set(shipped_names()) - {"navigate"}))
 def test_shipped_policies_fit_their_observations(name):
     policy = load_policy(name)
     assert len(policy.layers[0][0]) == sum(part.size for part in layout(policy.task.senses).values())

@@ -22,7 +22,7 @@ task:
     sideways: -1.5
     waiting: -1.0
     alive: 2.5
-    fall: -5.0
+    fall: -6.0
     joint_speed: -0.0005
     overspeed: -0.5
     torque: -1.0e-05
@@ -43,7 +43,7 @@ task:
     low_swing: -0.1
   speed:
   - 0.6
-  - 1.1
+  - 1.3
   flat_speed: 1.1
   turn: 3.1416
   takeover: 0.25
@@ -53,8 +53,9 @@ task:
     gravity: 0.05
     angle: 0.01
     speed: 1.5
-    scan: 0.1
-    scan_shift: 0.075
+    scan: 0.06
+    scan_shift: 0.05
+    order: 0.25
   dynamics:
     friction:
     - 0.8
@@ -69,7 +70,7 @@ task:
     shove: 0.0
   erfi:
     variant: erfi_50
-    limit: 20.0
+    limit: 10.0
   curriculum:
     first: 0.8
     last: 0.95
@@ -91,10 +92,10 @@ learning:
   entropy: 0.0003
   discount: 0.985
   gae_lambda: 0.93
-  kl: 0.025
+  kl: 0.015
   cut_short: 0.75
   optimiser: soap
   bfloat16: true
-simulator: mujoco
+simulator: both
 seed: 0
 steps: 150000000

@@ -34,6 +34,7 @@ task:
     speed: 1.5
     scan: 0.04
     scan_shift: 0.03
+    order: 0.0
   dynamics:
     friction:
     - 0.8
@@ -59,14 +60,16 @@ task:
 navigation:
   sees: truth
   teacher: null
+  views: 1
+  replays: 8
   skills: {}
   difficulty:
-  - 0.4
-  - 0.87
+  - 0.5
+  - 0.9
   skill_entropy: 3.0
 learning:
   robots: 512
-  rollout: 32
+  rollout: 64
   epochs: 2
   minibatches: 4
   hidden:
@@ -76,9 +79,9 @@ learning:
   symmetric: true
   first_std: 0.6
   entropy: 0.0
-  discount: 0.99
+  discount: 0.995
   gae_lambda: 0.9
-  kl: 0.01
+  kl: 0.002
   cut_short: 0.0
   optimiser: soap
   bfloat16: true

@@ -12,24 +12,24 @@ task:
   courses:
     flat: 0.5
     stairs_up: 3.5
-    stairs_down: 2.0
-    slope_up: 1.5
+    stairs_down: 3.0
+    slope_up: 1.0
     slope_down: 0.5
-    obstacles: 2.0
+    obstacles: 2.5
   rewards:
-    position: 2.0
+    position: 5.0
     heading: 1.0
-    arrival: 3.0
-    progress: 2.5
-    turning: 0.6
+    arrival: 12.0
+    progress: 4.0
+    turning: 1.0
     sideways: -1.5
     waiting: -0.5
     alive: 4.0
-    fall: -6.0
+    fall: -10.0
     joint_speed: -0.0005
-    overspeed: -1.0
+    overspeed: -2.0
     torque: -2.0e-05
-    overload: -2.0
+    overload: -4.0
     action_rate: -0.04
     base_acceleration: -0.0005
     rocking: -0.03
@@ -38,9 +38,9 @@ task:
     fidgeting: -0.15
     foot_acceleration: -0.0005
     foot_force: -0.0003
-    landing: -0.04
+    landing: -0.1
     slip: -0.1
-    collision: -0.5
+    collision: -1.5
     stumble: -1.0
     out_of_step: -1.5
     low_swing: -0.7
@@ -56,8 +56,9 @@ task:
     gravity: 0.05
     angle: 0.01
     speed: 1.5
-    scan: 0.1
-    scan_shift: 0.075
+    scan: 0.04
+    scan_shift: 0.03
+    order: 0.0
   dynamics:
     friction:
     - 0.8
@@ -72,7 +73,7 @@ task:
     shove: 0.0
   erfi:
     variant: erfi_50
-    limit: 20.0
+    limit: 10.0
   curriculum:
     first: 0.0
     last: 0.95
@@ -95,9 +96,9 @@ learning:
   discount: 0.98
   gae_lambda: 0.92
   kl: 0.015
-  cut_short: 0.75
+  cut_short: 0.5
   optimiser: soap
   bfloat16: true
-simulator: mujoco
+simulator: both
 seed: 0
 steps: 150000000
