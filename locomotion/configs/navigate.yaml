@@ -8,7 +8,7 @@ learning:
   discount: 0.995
   gae_lambda: 0.9
   entropy: 0
-  # At 0.01 the updates' noise undoes the imitation. Leave bfloat16 off: its rounding alone is this much.
+  # Larger steps add more noise than they gain. With bfloat16, so small a one holds the rate at its floor.
   kl: 0.002
 task:
   senses: {command: destination}

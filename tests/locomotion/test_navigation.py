@@ -14,7 +14,7 @@ from locomotion.courses.boxes import ground_and_ceiling, padded
 from locomotion.courses.course import Course, Waypoint, beside, seconds_along
 from locomotion.courses.kinds import KINDS
 from locomotion.evaluation.piloted import Piloted
-from locomotion.evaluation.runs import stage
+from locomotion.evaluation.runs import evaluate, stage
 from locomotion.learning import checkpoint, lessons
 from locomotion.learning.hybrid import Hybrid
 from locomotion.learning.lessons import Lessons
@@ -263,3 +263,25 @@ def test_a_student_learns_from_the_latent_and_refuses_other_weights(teacher, tmp
     environment = stage(Scripted(load_skills()), ["flat"], 0, TrueSight(), np.random.default_rng(0))
     with pytest.raises(InputError, match="--perception model"):
         Piloted(load_navigator(tmp_path / "a"), environment, TrueSight())
+
+
+@pytest.mark.parametrize(
+    ("course", "difficulty", "used"),
+    [
+        ("box_or_steps", 0.75, ["climb_up"]),
+        ("box_or_steps", 1.15, ["walk"]),
+        ("under_or_over", 0.8, ["crouch"]),
+        ("under_or_over", 1.3, ["climb_up", "climb_down"]),
+    ],
+)
+def test_the_shipped_navigator_takes_the_way_that_the_obstacle_allows(course, difficulty, used):
+    result = evaluate(
+        load_navigator("navigate"),
+        difficulty=difficulty,
+        runs=3,
+        seed=0,
+        perception="model",
+        courses=[course],
+    )
+    assert result["success"] > 0 and sum(result["skills"][name] for name in used) > 0.5
+    assert (result["metres"] > 6.5) == (used == ["walk"])

@@ -6,6 +6,7 @@ import pytest
 
 pytest.importorskip("mujoco.batch", reason="needs MuJoCo, from the locomotion extra")
 
+from locomotion.cli import main
 from locomotion.courses.boxes import ground_and_ceiling
 from locomotion.courses.course import Waypoint
 from locomotion.evaluation.demo import Drive
@@ -102,3 +103,19 @@ def test_it_does_not_act_without_a_map():
     assert pipeline.scene is None
     with pytest.raises(InputError, match="no map yet"):
         pipeline.act(**STILL, goal=[0, 0, 0], seconds=1)
+
+
+def test_the_shipped_navigator_mostly_gets_past_a_table_from_the_sensors_alone(model):
+    pipeline, scripted, successes = Pipeline(navigator="navigate", model=model), Scripted(load_skills()), 0
+    for rng in map(np.random.default_rng, range(6)):
+        pipeline.reset()
+        *_, last = Drive(pipeline, stage(scripted, ["under_or_over"], 0.8, TrueSight(), rng), None, rng)
+        successes += last.succeeded[0]
+    assert successes >= 4
+
+
+def test_the_demo_draws_the_navigator_which_keeps_its_own_skills(tmp_path, capsys):
+    arguments = ["demo", "--course", "under_or_over", "-o", str(tmp_path / "a.gif")]
+    assert main(arguments) == 0 and (tmp_path / "a.gif").read_bytes().startswith(b"GIF")
+    assert main([*arguments, "--skill", "jump=walk"]) == 1
+    assert "--navigator scripted" in capsys.readouterr().err
