@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from neural_scene.base.memory import aligned_empty
 from neural_scene.grids.lattice import GRID, overlap
 
 HIT = 0  # by this frame
@@ -35,8 +34,8 @@ COARSE_CHANNELS = 28
 
 def empty_features() -> tuple[np.ndarray, np.ndarray]:
     """Buffers for the coarse and the fine input."""
-    coarse, fine = (aligned_empty(GRID**3 * count, np.float32) for count in (COARSE_CHANNELS, FINE_CHANNELS))
-    return coarse.reshape(GRID, GRID, GRID, -1), fine.reshape(GRID, GRID, GRID, -1)
+    shape = (GRID, GRID, GRID)
+    return np.empty((*shape, COARSE_CHANNELS), np.float32), np.empty((*shape, FINE_CHANNELS), np.float32)
 
 
 def add_feedback(coarse: Any, feedback: Any, shift: np.ndarray) -> None:
