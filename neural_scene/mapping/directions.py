@@ -63,7 +63,7 @@ def direction_bin(x: float, y: float, z: float) -> int:
 def sensors_by_origin(positions: np.ndarray, origins: np.ndarray) -> np.ndarray:
     """Number each origin by the sensor it belongs to, adding new ones to `positions` while there is room."""
     sensors = np.empty(len(origins), np.uint8)
-    sensor, flat = 0, origins.reshape(-1)
+    sensor, flat = 0, origins.ravel()
     for first in range(0, len(origins), _RUN):
         last = min(first + _RUN, len(origins))
         if first and _repeats(flat[3 * first - 3 : 3 * last]):
