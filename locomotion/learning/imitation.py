@@ -20,9 +20,7 @@ from neural_scene import InputError
 _RATE, _LAST_RATE = 2e-3, 5e-5
 _LESSONS = 2048  # in a minibatch
 _TURN, _SHIFT = 0.35, np.array([0.15, 0.15, 0.04])  # of another view: a deviation in radians, and most metres
-_GUIDED = (
-    0.25  # of a run, over which the teacher hands the robots over. Alone they would not get far at first.
-)
+_GUIDED = 0.25  # of a run, in which the teacher hands the robots over; alone they would not get far at first
 
 
 class Imitator(NavigationLearner):

@@ -4,13 +4,12 @@ The scripted baseline turns while it approaches an obstacle, and often meets it 
 """
 
 import cmath
-import math
 from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from locomotion.courses.course import Waypoint
-from locomotion.navigation.scripted import LEVEL, REACHED, SPEED
+from locomotion.navigation.scripted import LEVEL, REACHED, SPEED, turn_onto
 from locomotion.navigation.skills import Orders
 from locomotion.physics.interface import State
 from locomotion.tasks.commands import Destination
@@ -40,8 +39,7 @@ def _order(
     start, end, skill = line[leg], line[leg + 1], route[leg].skill
     seconds = abs(end - place) / SPEED + _SPARE_SECONDS.get(skill, 2.0)
     way = cmath.phase(end - (place if skill == "walk" else start))
-    # The skills go as well backward as forward.
-    askew = (way - yaw + math.pi / 2) % math.pi - math.pi / 2
+    askew = turn_onto(way, yaw)
     if skill == "walk":
         return skill, end, yaw + askew * (abs(end - place) > REACHED), seconds
     gone = (place - start) * cmath.rect(1, -way)

@@ -61,8 +61,12 @@ class Waypoints:
         return orders
 
 
+def turn_onto(way: float, yaw: float) -> float:
+    """The least turn that lines the robot up with a way. The skills go as well backward as forward."""
+    return (way - yaw + math.pi / 2) % math.pi - math.pi / 2
+
+
 def _heading_and_seconds(goal: Waypoint, place: np.ndarray, yaw: float) -> tuple[float, float]:
     distance, way = math.dist(place, goal[:2]), math.atan2(goal.y - place[1], goal.x - place[0])
-    # The skills go as well backward as forward.
-    along = yaw + (way - yaw + math.pi / 2) % math.pi - math.pi / 2
+    along = yaw + turn_onto(way, yaw)
     return along if distance > REACHED else yaw, distance / SPEED + SKILLS[goal.skill] + SETTLING
