@@ -55,7 +55,7 @@ def _together(batch: SceneBatch, tensors: list[torch.Tensor]) -> np.ndarray:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--robots", type=int, default=24)
+    parser.add_argument("--robots", type=int, default=48)
     parser.add_argument("--walks", type=int, default=8, help="different ones, which the robots share")
     parser.add_argument("--steps", type=int, default=30)
     parser.add_argument("--device", default="cpu")

@@ -92,7 +92,7 @@ RULES = {
     "earlier silence": (_Off(silence, "_mark_sky", _nothing), ["box_against_the_sky_cm"]),
     "weight by range": (_Off(hits, "_FULL_WEIGHT_RANGE", 100.0, _HITS), ["stairs_up_cm"]),
     "legs' reach": (_Off(hits, "in_leg_reach", _constant(False), _HITS), ["leg_bumps_cm"]),
-    "fading": (_Off(forgetting, "_FADING", 1e9, _HITS), [_SOAK]),
+    "fading": (_Off(forgetting, "_KEPT", np.ones(256), _HITS), [_SOAK]),
     "forgetting": (_Off(forgetting, "_sweep", _nothing), [_SOAK]),
     "trail": (_Off(mapper, "draw_path", _blank), ["black_floor_cm"]),
     "nearest ground": (_Off(mapper, "guess_ground", _blank), ["under_blind_feet_cm"]),

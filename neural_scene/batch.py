@@ -18,7 +18,7 @@ from neural_scene.batching.device.robots import SCRATCH_BYTES, DeviceRobots
 from neural_scene.batching.frames import checked_frames, checked_poses, checked_robots
 from neural_scene.batching.host import BENCH_BYTES, HostRobots
 from neural_scene.batching.robots import STATE_BYTES, Robots
-from neural_scene.batching.scans import height_scans, nest
+from neural_scene.batching.scans import height_scans
 from neural_scene.grids.lattice import COLUMNS, Placement
 from neural_scene.inference.assembly import assemble
 from neural_scene.inference.summary import Summariser
@@ -100,7 +100,6 @@ class SceneBatch:
             is_given = frames.is_given.cpu().numpy()
             self._is_torn, self._latent = True, None
             self._robots.update(frames, self._elevations, self._corners)
-            nest(self._elevations, self._weights.has("refiner"))
             self._poses = frames.poses
             self._has_map |= is_given
             self._forget(np.flatnonzero(~self._has_map))

@@ -151,8 +151,8 @@ class SceneModel:
         """Compile or load every loop, and let the allocator settle, before a robot depends on it."""
         self.reset()
         floor = np.mgrid[-2:2:0.05, -2:2:0.05, -0.5:0].reshape(3, -1).T
-        for _ in range(3):
-            scene = self.update(floor, np.eye(4))
+        for origin in None, np.zeros(3), None:
+            scene = self.update(floor, np.eye(4), origin)
             scene.height_scan()
         scene.elevation_map()
         self.reset()

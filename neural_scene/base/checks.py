@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from neural_scene.base.compiled import compiled
 from neural_scene.base.errors import InputError
 
 MAX_SENSORS = 16
@@ -78,11 +79,19 @@ def _checked_origins(origins: Any, count: int) -> np.ndarray | None:
             f"origins must have shape (3,) or ({count}, 3), one for each point, not {array.shape}"
         )
     array = _for_compiled_code(array.reshape(-1, 3), np.float32)
-    if array.size and not -_FARTHEST_SENSOR < array.min() <= array.max() < _FARTHEST_SENSOR:
+    if not _are_near(array.reshape(-1)):
         raise InputError(
             f"origins must be finite and within {_FARTHEST_SENSOR:g} m; give them in metres in the base frame"
         )
     return array
+
+
+@compiled
+def _are_near(coordinates: np.ndarray) -> bool:
+    near = True
+    for n in range(len(coordinates)):
+        near &= abs(coordinates[n]) < np.float32(_FARTHEST_SENSOR)
+    return near
 
 
 def _checked_ids(sensor_ids: Any, count: int) -> np.ndarray | None:

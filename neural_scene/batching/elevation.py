@@ -15,7 +15,7 @@ def fill_elevation(
 ) -> None:
     """Fill (64, 64) in metres above the grid's bottom. Unless `surfaces` is empty, it receives the
     (32, 32, 32, 4) predictions that `decode_voxels` reads."""
-    chances = np.empty((GRID, _STRIDE), np.float32)
+    chances = np.zeros((GRID, _STRIDE), np.float32)
     for i in range(GRID):
         for j in range(GRID):
             for k in range(GRID):

@@ -2,6 +2,7 @@
 
 import concurrent.futures
 import contextlib
+import math
 import queue
 from collections.abc import Callable, Iterable, Iterator
 from typing import TypeVar
@@ -11,12 +12,13 @@ import torch
 from torch import Tensor
 
 from neural_scene.base import checks
-from neural_scene.base.compiled import compiled
+from neural_scene.base.compiled import brief
 from neural_scene.base.forks import now_and_after_forks
 from neural_scene.batching.elevation import fill_elevation
 from neural_scene.batching.frames import Frames
 from neural_scene.batching.parking import Parked, scratch_for
 from neural_scene.batching.robots import Replay
+from neural_scene.batching.scans import nest
 from neural_scene.grids import outputs
 from neural_scene.grids.lattice import COARSE_VOXEL, FINE_VOXEL, GRID
 from neural_scene.inference.completer import Completer
@@ -30,8 +32,11 @@ from neural_scene.terrain.voxels import VoxelGrid
 
 BENCH_BYTES = 100_000_000
 _PARKED_BYTES = 4_400_000  # what the rest of a robot leaves of STATE_BYTES
+# Robots that are registered in a row. That is mostly Python, which holds the GIL, and is slow on cold caches.
+_GROUP = 8
 _FARTHEST_SENSOR = checks._FARTHEST_SENSOR
 
+_Job = TypeVar("_Job")
 _Result = TypeVar("_Result")
 
 
@@ -70,21 +75,28 @@ class HostRobots:
         self._settings, self._align = settings, settings.align and weights.architecture.evidence
         self._robots: list[_Robot | None] = [None] * count
         self._benches = [_Bench(weights, settings) for _ in range(cores)]
-        self._summarise = Summariser(weights)
+        self._summarise, self._has_refiner = Summariser(weights), weights.has("refiner")
         now_and_after_forks(self._new_pool)
 
     def update(self, frames: Frames, elevations: Tensor, corners: Tensor) -> None:
         arrays = Frames(*(each if each is None else each.numpy() for each in frames))  # type: ignore[arg-type]
         grounds, places = elevations.numpy(), corners.numpy()
 
-        def update_one(index: int) -> None:
+        def update_group(indices: np.ndarray) -> None:
             with self._bench() as bench:
-                robot = self._robots[index] or _Robot(bench.evidence, self._settings, self._align)
-                self._robots[index] = robot
-                self._update(robot, bench, arrays, index, grounds[index])
-                places[index] = robot.mapper.placement.coarse_corner
+                registered = []
+                for index in indices:
+                    robot = self._robots[index] or _Robot(bench.evidence, self._settings, self._align)
+                    self._robots[index] = robot
+                    registered.append((index, robot, robot.mapper.register(*_frame_of(arrays, index))))
+                for index, robot, measure in registered:
+                    self._update(robot, bench, measure, grounds[index])
+                    places[index] = robot.mapper.placement.coarse_corner
+            # For all robots at once, torch would wake its own threads, which then spin on these cores.
+            nest(torch.from_numpy(grounds[indices[0] : indices[-1] + 1]), self._has_refiner)
 
-        self._each(update_one, range(len(self._robots)))
+        count, cores = len(self._robots), len(self._benches)
+        self._each(update_group, np.array_split(np.arange(count), cores * math.ceil(count / cores / _GROUP)))
 
     def reset(self, indices: np.ndarray) -> None:
         for index in indices:
@@ -103,10 +115,10 @@ class HostRobots:
     def replay(self, index: int) -> Replay:
         return self._each(self._replay, [index])[0]
 
-    def _update(self, robot: _Robot, bench: _Bench, frames: Frames, index: int, ground: np.ndarray) -> None:
+    def _update(self, robot: _Robot, bench: _Bench, measure: Callable[[], bool], ground: np.ndarray) -> None:
         mapper, completer, restarts = robot.mapper, bench.completer, robot.mapper.restarts
         with robot.at(bench):
-            has_points = mapper.update(*_frame_of(frames, index))
+            has_points = measure()
             robot.earlier_feedback = robot.feedback if mapper.restarts == restarts else None
             completer.feedback = robot.earlier_feedback
             predictions = completer.complete(mapper)
@@ -148,12 +160,12 @@ class HostRobots:
         finally:
             self._free.put(bench)
 
-    def _each(self, function: Callable[[int], _Result], indices: Iterable[int]) -> list[_Result]:
+    def _each(self, function: Callable[[_Job], _Result], arguments: Iterable[_Job]) -> list[_Result]:
         """Even after Ctrl-C, no robot is still at a bench when this ends."""
         jobs = []
         try:
-            for index in indices:
-                jobs.append(self._pool.submit(function, index))
+            for argument in arguments:
+                jobs.append(self._pool.submit(function, argument))
             concurrent.futures.wait(jobs)
             return [job.result() for job in jobs]
         finally:
@@ -163,7 +175,7 @@ class HostRobots:
 def _frame_of(
     frames: Frames, index: int
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray | None, None, np.ndarray | None]:
-    """The arguments of `RegisteredMapper.update`, from `frames` that hold arrays."""
+    """The arguments of `RegisteredMapper.register`, from `frames` that hold arrays."""
     rows = slice(None if frames.is_given[index] else 0)
     points = np.require(frames.points[index, rows], requirements=["C", "W"])
     given = np.zeros((1, 3), np.float32) if frames.origins is None else frames.origins[index]
@@ -177,7 +189,7 @@ def _frame_of(
     return points, np.array(frames.poses[index]), None if frames.origins is None else origins, None, feet
 
 
-@compiled
+@brief
 def _unpadded(points: np.ndarray, origins: np.ndarray) -> np.ndarray:
     """The rows that are not padding, so that the amount of it changes nothing."""
     kept, count = np.empty(len(points), np.int64), 0

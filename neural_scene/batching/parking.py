@@ -9,14 +9,22 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from neural_scene.base.compiled import compiled, inlined
+from neural_scene.base.compiled import brief, compiled, inlined
 from neural_scene.base.memory import prefetch
-from neural_scene.grids.lattice import WINDOW_HEIGHT, WINDOW_WIDTH
+from neural_scene.grids.lattice import WINDOW_WIDTH
 from neural_scene.inference.lanes import copier
-from neural_scene.mapping.evidence import KNOWN, WEIGHT_BITS, Evidence, index_of
+from neural_scene.mapping.evidence import (
+    KNOWN,
+    LINE,
+    WEIGHT_BITS,
+    Evidence,
+    column_of,
+    note_written,
+    ring_start,
+)
 
-_LINE, _SURFACE = 8, 2  # words, of which a cell is one
-_copy_line, _copy_surface = copier(8 * _LINE), copier(8 * _SURFACE)
+_SURFACE = 2  # words, of which a cell is one
+_copy_line, _copy_surface = copier(8 * LINE), copier(8 * _SURFACE)
 _AHEAD = 24  # records by which memory is asked for early
 _INDEX_BITS = 24  # A place holds a voxel's index, and above it its column's distance from the middle.
 _INDEX = 2**_INDEX_BITS - 1
@@ -25,7 +33,7 @@ _INDEX = 2**_INDEX_BITS - 1
 def scratch_for(evidence: Evidence) -> tuple[np.ndarray, np.ndarray]:
     """What `Parked.spread_in` works in. Allocated at each update, its page faults would cost a tenth."""
     size = len(evidence.cells)
-    return np.empty((2, size), np.uint32), np.empty((size // _LINE, _LINE), np.uint64)
+    return np.empty((2, size), np.uint32), np.empty((size // LINE, LINE), np.uint64)
 
 
 class Parked:
@@ -40,13 +48,13 @@ class Parked:
     def spread_in(self, evidence: Evidence, scratch: tuple[np.ndarray, np.ndarray]) -> Iterator[None]:
         """Within the block, the empty window of `evidence` holds it. Afterwards the window is empty again."""
         cells, surfaces = evidence.cells.view(np.uint64), evidence.surfaces.view(np.uint64)
-        _put(cells, surfaces, *self._places, *self._words)
+        _put(cells, surfaces, evidence.written, *self._places, *self._words)
         try:
             yield
         finally:
             (found, more), earlier = scratch, self._places[1].copy()
-            lines = np.ndarray((len(self._memory) // (8 * _LINE), _LINE), np.uint64, self._memory)
-            counts = _take_lines(found, lines, more, cells, evidence.origin)
+            lines = np.ndarray((len(self._memory) // (8 * LINE), LINE), np.uint64, self._memory)
+            counts = _take_lines(found, lines, more, cells, evidence)
             if counts[0] > len(lines):
                 lines = np.concatenate([lines, more[: counts[0] - len(lines)]])
             self._places = [found[0, : counts[0]], found[1, : counts[1]]]
@@ -81,34 +89,32 @@ class Parked:
 
 @compiled
 def _take_lines(
-    found: np.ndarray, lines: np.ndarray, more: np.ndarray, cells: np.ndarray, origin: np.ndarray
+    found: np.ndarray, lines: np.ndarray, more: np.ndarray, cells: np.ndarray, evidence: Evidence
 ) -> tuple[int, int]:
     """Move the lines that hold something into `lines`, then `more`. `found` lists them, and the surfaces."""
-    count, voxels, nothing = 0, 0, np.zeros(_LINE, np.uint64)
-    for x in range(WINDOW_WIDTH):
-        for y in range(WINDOW_WIDTH):
-            column = np.int64(index_of((origin[0], origin[1], 0), x, y, 0))
-            ring = max(abs(2 * x + 1 - WINDOW_WIDTH), abs(2 * y + 1 - WINDOW_WIDTH)) << _INDEX_BITS
-            for first in range(column, column + WINDOW_HEIGHT, _LINE):
-                prefetch(cells, first + _AHEAD * _LINE)
-                bits = np.uint64(0)
-                for cell in range(_LINE):
-                    bits |= cells[np.uint64(first + cell)]
-                if not bits:
-                    continue
-                for cell in range(_LINE if bits & WEIGHT_BITS else 0):
-                    found[1, voxels] = ring | first + cell
-                    voxels += cells[np.uint64(first + cell)] & WEIGHT_BITS > 0
-                if count < len(lines):
-                    _copy_line(lines, count * _LINE, cells, first)
-                else:
-                    _copy_line(more, (count - len(lines)) * _LINE, cells, first)
-                _copy_line(cells, first, nothing, 0)
-                found[0, count], count = ring | first, count + (bits & KNOWN > 0)
+    count, voxels, nothing, start = 0, 0, np.zeros(LINE, np.uint64), ring_start(evidence)
+    written = np.flatnonzero(evidence.written)
+    evidence.written[:] = False
+    for n in range(len(written)):
+        prefetch(cells, written[min(n + _AHEAD, len(written) - 1)] * LINE)
+        first, bits = written[n] * LINE, np.uint64(0)
+        for cell in range(LINE):
+            bits |= cells[np.uint64(first + cell)]
+        x, y = column_of(start, first)
+        ring = max(abs(2 * x + 1 - WINDOW_WIDTH), abs(2 * y + 1 - WINDOW_WIDTH)) << _INDEX_BITS
+        for cell in range(LINE if bits & WEIGHT_BITS else 0):
+            found[1, voxels] = ring | first + cell
+            voxels += cells[np.uint64(first + cell)] & WEIGHT_BITS > 0
+        if count < len(lines):
+            _copy_line(lines, count * LINE, cells, first)
+        else:
+            _copy_line(more, (count - len(lines)) * LINE, cells, first)
+        _copy_line(cells, first, nothing, 0)
+        found[0, count], count = ring | first, count + (bits & KNOWN > 0)
     return count, voxels
 
 
-@compiled
+@brief
 def _take_surfaces(surfaces: np.ndarray, places: np.ndarray) -> np.ndarray:
     words, nothing = np.empty((len(places), _SURFACE), np.uint64), np.zeros(_SURFACE, np.uint64)
     for n in range(len(places)):
@@ -122,6 +128,7 @@ def _take_surfaces(surfaces: np.ndarray, places: np.ndarray) -> np.ndarray:
 def _put(
     cells: np.ndarray,
     surfaces: np.ndarray,
+    written: np.ndarray,
     starts: np.ndarray,
     voxels: np.ndarray,
     lines: np.ndarray,
@@ -129,7 +136,8 @@ def _put(
 ) -> None:
     for n in range(len(starts)):
         prefetch(cells, _ahead(starts, n))
-        _copy_line(cells, starts[n] & _INDEX, lines, n * _LINE)
+        _copy_line(cells, starts[n] & _INDEX, lines, n * LINE)
+        note_written(written, starts[n] & _INDEX)
     for n in range(len(voxels)):
         prefetch(surfaces, _ahead(voxels, n) * _SURFACE)
         _copy_surface(surfaces, (voxels[n] & _INDEX) * _SURFACE, words, n * _SURFACE)

@@ -24,8 +24,7 @@ class Replay(NamedTuple):
 
 class Robots(Protocol):
     def update(self, frames: Frames, elevations: Tensor, corners: Tensor) -> None:
-        """Fill (B, 2, 64, 64) with each grid's ground above its own bottom, and (B, 3) with the coarse
-        grids' lowest corners. Without a refiner, the fine ground is left as it is."""
+        """Fill (B, 2, 64, 64) with the ground as `nest` leaves it, and (B, 3) with the maps' corners."""
 
     def reset(self, indices: np.ndarray) -> None: ...
 

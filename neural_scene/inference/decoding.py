@@ -87,7 +87,7 @@ def _fill(
     quantile: float,
 ) -> None:
     occupancy, centroids, states, layers, shares = out
-    chances, heights = np.empty((GRID, _STRIDE), np.float32), np.empty((GRID, _STRIDE), np.float32)
+    chances, heights = np.zeros((GRID, _STRIDE), np.float32), np.empty((GRID, _STRIDE), np.float32)
     is_measured, tails = np.empty(_SLAB, np.bool_), np.empty(_SLAB, np.float32)
     for i in range(GRID):
         for j in range(GRID):
@@ -148,7 +148,12 @@ def _normalise(logits: np.ndarray) -> None:
             tops[n] = max(tops[n], logits[k, n])
     for k in range(GRID):
         for n in range(_SLAB):
-            logits[k, n] = _weight(logits[k, n] - tops[n])
+            logits[k, n] -= tops[n]
+    values = logits.reshape(-1)
+    for n in range(len(values)):  # On its own and in one run, or it gets half the lanes.
+        values[n] = _weight(values[n])
+    for k in range(GRID):
+        for n in range(_SLAB):
             totals[n] += logits[k, n]
     for k in range(GRID):
         for n in range(_SLAB):
@@ -236,7 +241,7 @@ def _ceiling(predictions: np.ndarray, i: int, j: int) -> float:
     return np.inf
 
 
-@inlined
+@compiled
 def _is_measured(
     inputs: np.ndarray, index: tuple[int, int, int], part: int, height: float, voxel: float
 ) -> bool:

@@ -24,18 +24,19 @@ class Cloud(NamedTuple):
 
 @inlined
 def point_of(cloud: Cloud, i: int) -> tuple[float, float, float]:
-    return float(cloud.points[i, 0]), float(cloud.points[i, 1]), float(cloud.points[i, 2])
+    row = np.uint64(i)  # Unsigned, or each index is checked for counting from the end.
+    return float(cloud.points[row, 0]), float(cloud.points[row, 1]), float(cloud.points[row, 2])
 
 
 @inlined
 def origin_of(cloud: Cloud, i: int) -> tuple[float, float, float]:
-    row = min(i, len(cloud.origins) - 1)
+    row = np.uint64(min(i, len(cloud.origins) - 1))
     return float(cloud.origins[row, 0]), float(cloud.origins[row, 1]), float(cloud.origins[row, 2])
 
 
 @inlined
 def sensor_of(cloud: Cloud, i: int) -> int:
-    return cloud.sensors[min(i, len(cloud.sensors) - 1)]
+    return cloud.sensors[np.uint64(min(i, len(cloud.sensors) - 1))]
 
 
 @inlined

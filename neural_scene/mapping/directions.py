@@ -123,7 +123,7 @@ def learn_returns(habits: np.ndarray, cloud: Cloud, returned: np.ndarray, frame:
     return present
 
 
-@inlined
+@compiled
 def strength_of(habits: np.ndarray, direction: int) -> float:
     """Of the silence in one of a sensor's directions, up to 1; 0 if it may well be chance."""
     surprise = _surprise(habits, direction)

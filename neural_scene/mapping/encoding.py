@@ -57,7 +57,7 @@ def fill_fine(
     inset, lift = COARSE_INSET + 2 * FINE_INSET, 2 * FINE_INSET
     for i in range(GRID):
         for j in range(GRID):
-            distance = math.hypot(i + inset + 0.5 - base[0], j + inset + 0.5 - base[1]) * FINE_VOXEL
+            distance = _metres(i + inset + 0.5 - base[0], j + inset + 0.5 - base[1])
             _clear_column(out, i, j)
             for k in range(GRID):
                 index = index_of(start, i + inset, j + inset, k + lift)
@@ -94,7 +94,7 @@ def fill_coarse(
             for line in range(0, 2 * GRID, 8):
                 for part in range(4):
                     prefetch(cells, index_of(start, x + (part >> 1), y + _AHEAD + (part & 1), line))
-            distance = math.hypot(x + 1 - base[0], y + 1 - base[1]) * FINE_VOXEL
+            distance = _metres(x + 1 - base[0], y + 1 - base[1])
             _clear_column(out, i, j)
             for k in range(GRID):
                 out[i, j, k, HEIGHT] = (2 * k + 1 - base[2]) * FINE_VOXEL
@@ -119,6 +119,11 @@ def fill_coarse(
                 if priors[0, 2 * i + (part >> 1), 2 * j + (part & 1)] > priors[0, u, v]:
                     u, v = 2 * i + (part >> 1), 2 * j + (part & 1)
             _fill_priors(out, i, j, priors, u, v, 0, 2)
+
+
+@inlined
+def _metres(x: float, y: float) -> float:
+    return math.sqrt(x * x + y * y) * FINE_VOXEL  # `hypot` takes ten times as long.
 
 
 @inlined

@@ -17,6 +17,7 @@ MAX_WEIGHT = 8 * FRAME_WEIGHT
 MAX_PASSES = 12
 STEPS = 2**16 - 1  # across a voxel
 OLDEST = 2**15  # frames; `forgetting` holds ages there, before a frame number can come round again
+LINE = 8  # cells in a line of the processor's cache
 SURE_LOOKS = 8  # frames with a hit, after which a surface is no stray return
 
 # Small, because every ray step touches one. All zero means never seen.
@@ -56,14 +57,17 @@ _SIZES = (WINDOW_WIDTH, WINDOW_WIDTH, WINDOW_HEIGHT)
 class Evidence(NamedTuple):
     cells: np.ndarray
     surfaces: np.ndarray
+    written: np.ndarray  # bool: the lines of cells that may hold something, so that parking need not search
     origin: np.ndarray  # (3,) int64: the window's lowest corner, in fine voxels of the map frame
     odometer: np.ndarray  # (1,) uint8: the distance walked, as `forgetting` counts it
 
 
 def empty_evidence() -> Evidence:
     size = WINDOW_WIDTH * _STRIDE_X
-    cells, surfaces = np.empty(size, _CELL), aligned_empty(size, _SURFACE)
-    evidence = Evidence(cells, surfaces, np.zeros(3, np.int64), np.zeros(1, np.uint8))
+    cells, surfaces = aligned_empty(size, _CELL), aligned_empty(size, _SURFACE)
+    evidence = Evidence(
+        cells, surfaces, np.zeros(size // LINE, bool), np.zeros(3, np.int64), np.zeros(1, np.uint8)
+    )
     # Writing now, unlike np.zeros, keeps page faults out of the first updates.
     evidence.surfaces.view(np.uint8).fill(0)
     clear(evidence)
@@ -103,6 +107,19 @@ def index_of(start: tuple[int, int, int], x: int, y: int, z: int) -> np.uint64:
         + ((y + start[1]) & (WINDOW_WIDTH - 1)) * _STRIDE_Y
         + ((z + start[2]) & (WINDOW_HEIGHT - 1))
     )
+
+
+@inlined
+def column_of(start: tuple[int, int, int], index: int) -> tuple[int, int]:
+    """The x and y of `index_of`."""
+    x, y = index // _STRIDE_X, index % _STRIDE_X // _STRIDE_Y
+    return (x - start[0]) & (WINDOW_WIDTH - 1), (y - start[1]) & (WINDOW_WIDTH - 1)
+
+
+@inlined
+def note_written(written: np.ndarray, index: np.uint64) -> None:
+    """Call it for any cell that may have been empty."""
+    written[np.uint64(index) // np.uint64(LINE)] = True
 
 
 @inlined

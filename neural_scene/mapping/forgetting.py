@@ -22,6 +22,7 @@ from neural_scene.mapping.evidence import (
 _STRIDE = 0.125  # metres for each count of the odometer
 _LIFETIME = 64  # counts; walking straight on, all has left the window by then
 _FADING = 32  # counts after which a surface that is hit again keeps 1/e of its weight
+_KEPT = np.exp(-np.arange(256) / _FADING)
 _MOST_COUNTS = 4  # an update, so that the odometer cannot wrap around within one sweep
 _TURN = 0.2  # radians that end a standstill
 _SWEEP = 32  # updates in which each voxel is visited once
@@ -63,8 +64,7 @@ class Forgetting:
 @inlined
 def fade(cell: np.record, odometer: int) -> None:
     """Before a new hit is blended in, trust the old ones less by the distance over which they drifted."""
-    kept = math.exp(-_walked_since(cell, odometer) / _FADING)
-    cell.weight = math.ceil(cell.weight * kept)
+    cell.weight = math.ceil(cell.weight * _KEPT[_walked_since(cell, odometer)])
     cell.clear_weight = min(cell.clear_weight, cell.weight)
 
 
@@ -84,7 +84,7 @@ def _sweep(evidence: Evidence, part: int, base: np.ndarray, frame: int, spared_a
             for z in range(WINDOW_HEIGHT):
                 index = index_of(start, x, y, z)
                 cell = cells[index]
-                if _walked_since(cell, now) > _LIFETIME:
+                if cell.weight | cell.passes | cell.depth and _walked_since(cell, now) > _LIFETIME:
                     if not underfoot:  # Silence is kept, since a drop with no returns leaves no other trace.
                         cell.weight = cell.clear_weight = cell.passes = cell.depth = 0
                     cell.confirmed = (now - _LIFETIME) & 255

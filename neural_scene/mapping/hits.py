@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from neural_scene.base.compiled import compiled, inlined
+from neural_scene.base.compiled import brief, compiled, inlined
 from neural_scene.base.memory import prefetch
 from neural_scene.mapping.cloud import (
     Cloud,
@@ -24,6 +24,7 @@ from neural_scene.mapping.evidence import (
     Evidence,
     in_window,
     index_of,
+    note_written,
     ring_start,
     touch_mark,
 )
@@ -87,7 +88,7 @@ def voxelise(
             hits[row, _COUNT] += 1
             # Another point each frame, or a standing robot would cast the same few rays for ever.
             is_chosen = _scrambled(i, mark) * hits[row, _COUNT] < 0x10000
-            hits[row if is_chosen else most, _POINT] = i  # The spare row saves a branch, and a wait.
+            hits[row if is_chosen else np.uint32(most), _POINT] = i  # The spare row saves a branch.
     for row in range(count):
         prefetch(evidence.surfaces, voxels[min(row + _AHEAD, count - 1)])
         surface = evidence.surfaces[voxels[row]]
@@ -138,7 +139,7 @@ def _scrambled(point: int, mark: int) -> int:
     return (point + 7919 * mark) * 2654435761 & 0xFFFF
 
 
-@compiled
+@brief
 def add_hits(evidence: Evidence, cloud: Cloud, hits: np.ndarray, frame: int) -> None:
     """Blend this frame's centroids in. Weight is added once a frame, so density does not matter."""
     cells, surfaces, start = evidence.cells, evidence.surfaces, ring_start(evidence)
@@ -167,4 +168,5 @@ def add_hits(evidence: Evidence, cloud: Cloud, hits: np.ndarray, frame: int) -> 
         cell.passes //= 2
         cell.depth = cell.depth if cell.passes else 0
         cell.silence = 0
+        note_written(evidence.written, index)
         cell.touched, cell.confirmed = touch_mark(frame), evidence.odometer[0]

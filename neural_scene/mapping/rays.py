@@ -17,6 +17,7 @@ from neural_scene.mapping.evidence import (
     centroid_of,
     in_window,
     index_of,
+    note_written,
     ring_start,
     touch_mark,
 )
@@ -143,6 +144,7 @@ def _cast(
                     _weaken(cell)
         cell.passes = min(cell.passes + (cell.touched != mark), MAX_PASSES)
         cell.touched, cell.silence = mark, 0
+        note_written(evidence.written, index)
         cell.confirmed = cell.confirmed if cell.weight else odometer
 
 

@@ -8,11 +8,11 @@ import math
 import numpy as np
 
 from neural_scene.base.checks import MAX_SENSORS
-from neural_scene.base.compiled import brief, compiled, inlined
+from neural_scene.base.compiled import brief, compiled
 from neural_scene.grids.lattice import FINE_VOXEL
 from neural_scene.mapping.cloud import Cloud, transformed
 from neural_scene.mapping.directions import BINS, LONG_HABIT, learn_returns, no_directions, strength_of
-from neural_scene.mapping.evidence import Evidence, in_window, index_of, ring_start
+from neural_scene.mapping.evidence import Evidence, in_window, index_of, note_written, ring_start
 from neural_scene.mapping.trail import Trail
 
 _REACH, _SKY_REACH = 3.0, 4.5  # metres
@@ -54,11 +54,11 @@ def _mark_silent(
             continue  # A sensor with no points at all is off or late, and says nothing of the scene.
         drop_rate = max(counts[sensor, 0] / max(counts[sensor, 1], 1.0), _RELIABLE)
         strongest = math.log(drop_rate) / math.log(_RELIABLE)
-        dropped, returned = 0.0, 0
+        dropped, returned, own = 0.0, 0, habits[sensor]
         for direction in range(BINS):
-            habit = habits[sensor, direction]
+            habit = own[direction]
             returned += habit.returns > 0 and not habit.misses
-            strength = strength_of(habits[sensor], direction) if habit.misses else 0.0
+            strength = strength_of(own, direction) if habit.misses else 0.0
             if strength and _follow(evidence, to_window, habit, _REACH, min(strength, strongest)):
                 dropped += strength**2  # Squared, since a sparse scan gives weak silence by chance.
         counts[sensor, 0] += dropped - counts[sensor, 0] / _MEMORY
@@ -95,7 +95,7 @@ def _mark_sky(
             habit.since = 0
 
 
-@inlined
+@compiled
 def _follow(
     evidence: Evidence, to_window: np.ndarray, habit: np.record, reach: float, strength: float
 ) -> bool:
@@ -111,8 +111,10 @@ def _follow(
         x, y, z = x + dx, y + dy, z + dz
         if not in_window(x, y, z):
             break
-        cell = cells[index_of(start, int(x), int(y), int(z))]
+        index = index_of(start, int(x), int(y), int(z))
+        cell = cells[index]
         if cell.weight:
             return True
         cell.silence = max(cell.silence, silence)
+        note_written(evidence.written, index)
     return False

@@ -13,7 +13,7 @@ from eval.batch import stacked
 from neural_scene import InputError, ScanPattern, SceneBatch, SceneModel, Settings
 from neural_scene.batching import host
 from neural_scene.batching.robots import STATE_BYTES
-from tests.batching.walks import walks
+from tests.batching.walks import eventful_walks, walks
 
 PATHS = {"threads": Settings(), "tensors": Settings(backend="torch")}
 WIDE = ScanPattern(points=np.mgrid[-2.4:2.4:0.13, -2.4:2.4:0.13].reshape(2, -1).T, missed=7)
@@ -166,7 +166,8 @@ def test_it_takes_loose_input_and_serves_autograd(batch):
 
 def test_an_interrupted_update_is_never_read(batch):
     with (
-        mock.patch("neural_scene.batch.nest", side_effect=KeyboardInterrupt),
+        mock.patch("neural_scene.batching.host.nest", side_effect=KeyboardInterrupt),
+        mock.patch("neural_scene.batching.device.robots.nest", side_effect=KeyboardInterrupt),
         pytest.raises(KeyboardInterrupt),
     ):
         batch.update(*stacked(walks()[0]))
@@ -195,6 +196,14 @@ def test_a_robot_stays_within_its_memory_and_keeps_what_is_nearest():
     assert 0.8 * STATE_BYTES < taken < STATE_BYTES - batch._elevations.nbytes
     assert batch.scene(0).observed_at(rng.uniform(-0.8, 0.8, (200, 2))).mean() > 0.9
     assert not batch._robots._benches[0].evidence.cells.view(np.uint8).any()
+
+
+def test_a_robot_leaves_nothing_behind_for_the_next():
+    steps = eventful_walks()
+    batch = SceneBatch(len(steps[0]))
+    for frames in steps:
+        batch.update(*stacked(frames))
+        assert not any(bench.evidence.cells.view(np.uint8).any() for bench in batch._robots._benches)
 
 
 def test_every_core_takes_a_robot_at_once():

@@ -129,6 +129,15 @@ def test_a_pacing_robot_forgets_what_it_never_sees_again_unless_it_stands_on_it(
     assert probe.at(underfoot)[features.MEASURED] == 1
 
 
+def test_a_rays_depth_is_forgotten_where_it_outlasts_the_surface_beside_it():
+    probe, stray = Probe(), np.array([0.8, 0, 0])
+    probe.add([stray, 2 * stray])
+    assert probe.at(stray)[features.PASS_DEPTH] > 0 == probe.at(stray)[features.PASSES]
+    for x in (0.26, 0) * 20:
+        probe.add([(0, -0.5, -0.5)], base=(x, 0, 0), times=8)
+    assert probe.at(stray)[features.PASS_DEPTH] == 0
+
+
 @pytest.mark.parametrize(("still_reporting", "silent"), [(0, True), (1, False)])
 def test_a_direction_falls_silent_unless_its_whole_sensor_is_absent(still_reporting, silent):
     probe, ahead, aside = Probe(), (1.6, 0, -0.8), (0, 1.0, -0.5)

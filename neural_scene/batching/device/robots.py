@@ -14,6 +14,7 @@ from neural_scene.batching.device.registration.view import views_of
 from neural_scene.batching.device.tensors import Store, roll
 from neural_scene.batching.frames import Frames
 from neural_scene.batching.robots import Replay
+from neural_scene.batching.scans import nest
 from neural_scene.grids import features
 from neural_scene.grids.lattice import COARSE_VOXEL, FINE_VOXEL, GRID, Placement
 from neural_scene.networks.checkpoint import networks_of
@@ -36,6 +37,7 @@ class DeviceRobots:
         size: int,
         dtype: torch.dtype,
     ) -> None:
+        self._has_refiner = weights.has("refiner")
         networks = networks_of(weights).eval().requires_grad_(False).to(device, torch.float32)
         for network in filter(None, (networks.coarse, networks.refiner)):
             network.to(dtype)
@@ -50,6 +52,7 @@ class DeviceRobots:
             group.measure(frames.of(part))
             group.complete(elevations[part])
             corners[part] = group.mappers.corners
+        nest(elevations, self._has_refiner)
 
     def reset(self, indices: np.ndarray) -> None:
         for number in np.unique(indices // self._size):
