@@ -71,7 +71,9 @@ def leg(difficulty: float, rng: np.random.Generator, *, skill: str) -> Course:
 
     A skill that knows only its own obstacle falls where it also sees a cliff, or the next obstacle.
     """
-    scenarios = [arrangement] if skill == "walk" else [arrangement, winding_line, winding_line, straight_line]
+    scenarios = [arrangement, winding_line, winding_line, straight_line, _low_table, _low_table]
+    if skill == "walk":
+        scenarios = [arrangement]
     if skill == "crouch":  # The routes lead over any lower table.
         difficulty = min(difficulty, 1.0)
     while True:
@@ -84,6 +86,11 @@ def leg(difficulty: float, rng: np.random.Generator, *, skill: str) -> Course:
         ground = ground_and_ceiling(padded(boxes)[None], _STANCE.real, _STANCE.imag, np.array([np.inf]))[0]
         if np.ptp(ground) < 1e-3:
             return Course(boxes, float(ground.max()), (goal.x - x, goal.y - y), course.lowest, SKILLS[skill])
+
+
+def _low_table(difficulty: float, rng: np.random.Generator) -> Course:
+    """Rare in the scenarios. A skill that knows only boxes leans on their sides, which a table lacks."""
+    return under_or_over(rng.uniform(1.2, 1.5), rng)
 
 
 def _line(

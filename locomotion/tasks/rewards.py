@@ -219,12 +219,18 @@ def sag(step: Step) -> np.ndarray:
 
 @_term()
 def headroom(step: Step) -> np.ndarray:
-    """How far the robot's top is above 8 cm under a near ceiling. A fall alone tells too little, too late."""
+    """How far the base is within 8 cm of a near ceiling, or of the floor. A fall tells too little, too late.
+
+    Where there is not that much room, the middle is free.
+    """
     state = step.after
     xy = state.position[:, None, :2] + np.linspace(-0.6, 1, 5)[:, None] * step.command.way[:, None]
     ceiling = ground_and_ceiling(step.boxes, xy[..., 0], xy[..., 1], step.start_height + 0.1)[1].min(axis=1)
     top = max(shape.start[2] + shape.radius for shape in step.robot.base.shapes)
-    return np.maximum(state.position[:, 2] + top + 0.08 - ceiling, 0)
+    belly = min(shape.start[2] - shape.radius for shape in step.robot.base.shapes)
+    above, below = ceiling - state.position[:, 2] - top, state.position[:, 2] + belly - step.start_height
+    margin = np.minimum((above + below) / 2, 0.08)
+    return np.maximum(margin - np.minimum(above, below), 0) * np.isfinite(ceiling)
 
 
 @_term()

@@ -112,7 +112,7 @@ def test_a_near_ceiling_and_a_foot_in_a_gap_cost_at_once():
     spy.change = moved
     environment.reset(np.arange(3))
     rewards = environment.step(np.zeros((3, 12))).rewards
-    above = environment.state.position[0, 2] + 0.226 + 0.08 - 0.48
+    above = environment.state.position[0, 2] + 0.226 + (0.48 - 0.338) / 2 - 0.48  # The base is 0.338 m high.
     np.testing.assert_allclose(rewards["headroom"] / 0.02, [-above, 0, 0], atol=1e-3)
     np.testing.assert_allclose(rewards["misstep"] / 0.02, [0, 0, -4])
 
