@@ -8,6 +8,7 @@ learning:
   discount: 0.995
   gae_lambda: 0.9
   entropy: 0
+  cut_short: 0.6
   # Larger steps add more noise than they gain. With bfloat16, so small a one holds the rate at its floor.
   kl: 0.002
 task:

@@ -3,7 +3,8 @@
 import numpy as np
 
 from locomotion.evaluation.perception import MappedSight
-from locomotion.navigation.navigator import Agent, Navigator, geometry
+from locomotion.navigation.geometry import geometry
+from locomotion.navigation.navigator import Agent, Navigator
 from locomotion.navigation.scripted import Scripted, Waypoints
 from locomotion.navigation.skills import DECISION_STEPS, Orders, Skills
 from locomotion.policy import Policy

@@ -95,16 +95,11 @@ def warm_start(path: Path, training: Training, device: str) -> Learner:
 
 def adopt(policy: Policy, source: object, training: Training, device: str) -> Learner:
     """A new run that begins as this policy, with an untrained critic."""
-    hidden = tuple(len(bias) for _, bias in policy.layers[:-1])
-    learning = dataclasses.replace(training.learning, hidden=hidden)
-    old = dataclasses.replace(training, task=policy.task, learning=learning)
+    old = dataclasses.replace(training, task=policy.task)
     _check_fit(source, old, training, may_add_senses=True)
     learner = Learner(training, device)
     learner.inherited_steps, learner.ppo.learning_rate = policy.steps, _FIRST_RATE
-    learner.ppo.actor.mlp.tie(policy.layers, learner.seen)
-    for (was, _), (now, _) in zip(policy.layers, learner.policy().layers, strict=True):
-        if not np.allclose(was, now[: len(was)], atol=0.01):
-            raise InputError(f"{source} is not symmetric; set learning.symmetric=false")
+    learner.take_layers(policy, source)
     return learner
 
 

@@ -8,23 +8,28 @@ import torch
 from rsl_rl.models import MLPModel
 from scipy.spatial.transform import Rotation
 from tensordict import TensorDict
+from torch.nn.functional import smooth_l1_loss
 
 from locomotion.learning import lessons
 from locomotion.learning.navigation import NavigationLearner
 from locomotion.navigation.coach import advice
-from locomotion.navigation.navigator import COMMAND, Navigator, load_navigator, outputs_for
+from locomotion.navigation.navigator import COMMAND, OWN, Navigator, load_navigator, outputs_for
 from locomotion.physics.interface import Simulator
 from locomotion.policy import Policy
 from neural_scene import InputError
 
 _RATE, _LAST_RATE = 2e-3, 5e-5
 _LESSONS = 2048  # in a minibatch
+_HEIGHTS = 200.0  # per metre that a student misreads; a thousand heights teach more than nine outputs
 _TURN, _SHIFT = 0.35, np.array([0.15, 0.15, 0.04])  # of another view: a deviation in radians, and most metres
 _GUIDED = 0.25  # of a run, in which the teacher hands the robots over; alone they would not get far at first
 
 
 class Imitator(NavigationLearner):
-    """The critic learns too, so that PPO can go on from here."""
+    """A student is given its teacher's layers, and learns only the reader before them.
+
+    The critic learns too, so that PPO can go on from here.
+    """
 
     _teacher: Navigator | None  # or else the coach
 
@@ -32,6 +37,10 @@ class Imitator(NavigationLearner):
         self._lessons.keep_in(folder / lessons.FILE_NAME, anew=not self.steps)
         if self._teacher:
             self._lessons.ask_again(self._teacher.network)
+        if self._teacher and self._latents:
+            self.take_layers(self._teacher.network, self._settings.teacher)
+            for parameters in self.ppo.actor.mlp.weights, self.ppo.actor.mlp.biases:
+                parameters.requires_grad_(False)
 
     def _assemble(self, simulator: Simulator, images: int) -> tuple[MLPModel, MLPModel]:
         models = super()._assemble(simulator, images)
@@ -55,7 +64,9 @@ class Imitator(NavigationLearner):
             taught = outputs_for(
                 advice(self.environment.command, state, skills.index), state, len(skills.names)
             )
-        return super()._inputs(own, truth) | {
+        inputs = super()._inputs(own, truth)
+        return inputs | {
+            "seen": inputs[self._reads],
             "taught": torch.from_numpy(taught),
             "asked": torch.from_numpy(asked),
         }
@@ -93,7 +104,7 @@ class Imitator(NavigationLearner):
         ppo.optimizer.param_groups[0]["lr"] = ppo.learning_rate = _LAST_RATE + _RATE * remaining
         fresh = ppo.storage.observations.flatten(0, 1)
         with torch.no_grad():
-            losses = {"fresh": self._imitation(fresh["seen"], fresh["taught"]).item()}
+            losses = {"fresh": self._imitation(*(fresh[name] for name in lessons.PARTS)).item()}
         for _ in range(math.ceil(len(fresh) * settings.views * settings.replays / _LESSONS)):
             drawn = (part.to(self.device) for part in self._lessons.draw(_LESSONS))
             losses["imitation"] = self._descend(self._imitation(*drawn))
@@ -102,13 +113,16 @@ class Imitator(NavigationLearner):
         ppo.storage.clear()
         return losses
 
-    def _imitation(self, seen: torch.Tensor, taught: torch.Tensor) -> torch.Tensor:
+    def _imitation(self, seen: torch.Tensor, taught: torch.Tensor, asked: torch.Tensor) -> torch.Tensor:
         actor, learning = self.ppo.actor, self.training.learning
         with torch.autocast(self.device, torch.bfloat16, learning.bfloat16):
-            actor(TensorDict({"seen": seen}, [len(seen)]), stochastic_output=True)
+            actor(TensorDict({self._reads: seen}, [len(seen)]), stochastic_output=True)
         command, logits = taught.tensor_split([COMMAND.size], dim=1)
         wanted = command, torch.full_like(command, learning.first_std), logits
-        return actor.get_kl_divergence(wanted, actor.output_distribution_params).mean()
+        loss = actor.get_kl_divergence(wanted, actor.output_distribution_params).mean()
+        if not (self._teacher and self._latents):
+            return loss
+        return loss + _HEIGHTS * smooth_l1_loss(actor.mlp.geometry.float(), asked[:, OWN.size :], beta=0.1)
 
     def _descend(self, loss: torch.Tensor) -> float:
         self.ppo.optimizer.zero_grad()

@@ -27,6 +27,7 @@ from locomotion.tasks.environment import SECRETS, Environment
 from locomotion.tasks.episodes import Levels
 from locomotion.tasks.observation import layout
 from locomotion.tasks.sight import FaultySight
+from neural_scene import InputError
 
 _LINGERING = 0.3  # seconds at the goal, on average, before an episode is cut short
 _SIMULATORS: dict[str, Callable[[Robot, int], Simulator]] = {
@@ -102,6 +103,16 @@ class Learner:
         layers = self.ppo.actor.mlp.untied(self.seen)
         return Policy(layers, self.environment.task, self.inherited_steps + self.steps)
 
+    def take_layers(self, policy: Policy, source: object) -> None:
+        """Make the actor compute this policy. Inputs after the policy's own start unheeded."""
+        hidden = tuple(len(bias) for _, bias in policy.layers[:-1])
+        if hidden != self.training.learning.hidden:
+            raise InputError(f"{source} was trained with learning.hidden = {list(hidden)}; keep it")
+        self.ppo.actor.mlp.tie(policy.layers, self.seen)
+        for (was, _), (now, _) in zip(policy.layers, self.policy().layers, strict=True):
+            if not np.allclose(was, now[: len(was)], atol=0.01):
+                raise InputError(f"{source} is not symmetric; set learning.symmetric=false")
+
     def save_policy(self, path: Path) -> None:
         self.policy().save(path)
 
@@ -149,7 +160,13 @@ class Learner:
         return TensorDict({"known": self._known(known).to(self.device)}, [len(known)])
 
     def _model(
-        self, inputs: Spectrum, output: Spectrum, gain: float, reads: str = "known", spread: Any = None
+        self,
+        inputs: Spectrum,
+        output: Spectrum,
+        gain: float,
+        reads: str = "known",
+        spread: Any = None,
+        **changes: Any,
     ) -> MLPModel:
         hidden = self.training.learning.hidden
         network = {
@@ -164,6 +181,6 @@ class Learner:
             {"all": [reads]},
             "all",
             self._ACTIONS if spread else 1,
-            network_cfg=network,
+            network_cfg=network | changes,
             distribution_cfg=spread,
         )

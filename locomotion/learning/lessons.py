@@ -52,6 +52,6 @@ class Lessons:
         rows["is_filled"][places], self.count = 1, min(self.count + len(seen), len(rows))
 
     def draw(self, count: int) -> list[torch.Tensor]:
-        """What was seen, and what was taught."""
+        """Its `PARTS`."""
         places = self._rng.integers(self.count, size=count)
-        return [torch.from_numpy(self._rows[name][places]).float() for name in ("seen", "taught")]
+        return [torch.from_numpy(self._rows[name][places]).float() for name in PARTS]

@@ -38,6 +38,12 @@ class Spectrum:
         blocks = torch.from_numpy(_gather(x, self._sources, self._signs))
         return (self._mix @ blocks.flatten(1)).view_as(blocks).transpose(0, 1).flatten(1)
 
+    def of_tensor(self, x: torch.Tensor) -> torch.Tensor:
+        """The same, but slower and with gradients."""
+        sources, signs = (torch.as_tensor(array, device=x.device) for array in (self._sources, self._signs))
+        blocks = x.T[sources.long()] * signs[..., None].to(x)
+        return (self._mix.to(x) @ blocks.flatten(1)).view(-1, len(x)).T.contiguous()
+
     def matrix(self) -> torch.Tensor:
         """(size, images, orbits)."""
         return self(np.eye(self.size, dtype=np.float32)).view(self.size, self.images, -1)

@@ -5,6 +5,7 @@ The scripted baseline turns while it approaches an obstacle, and often meets it 
 
 import cmath
 from collections.abc import Callable, Sequence
+from itertools import takewhile
 
 import numpy as np
 
@@ -17,6 +18,7 @@ from locomotion.tasks.commands import Destination
 _COMMITTED = 0.45  # metres along a leg, from where it is too late to line up
 _ASKEW, _ASIDE = 0.4, 0.35  # radians and metres from a leg's line, that are good enough
 _TURN_SECONDS = 1.5
+_LOOK_AHEAD = 0.9  # metres along a walk
 _SPARE_SECONDS = {"climb_up": 3.5}  # beyond the walk; a hurried climb rams the box
 
 
@@ -37,12 +39,26 @@ def _order(
     while leg and (left := left - abs(line[leg + 1] - line[leg])) > 0:
         leg -= 1
     start, end, skill = line[leg], line[leg + 1], route[leg].skill
-    seconds = abs(end - place) / SPEED + _SPARE_SECONDS.get(skill, 2.0)
-    way = cmath.phase(end - (place if skill == "walk" else start))
-    askew = turn_onto(way, yaw)
     if skill == "walk":
-        return skill, end, yaw + askew * (abs(end - place) > REACHED), seconds
+        walk = [
+            start,
+            end,
+            *(complex(p.x, p.y) for p in takewhile(lambda p: p.skill == skill, route[leg + 1 :])),
+        ]
+        target = _pursued(walk, place)
+        askew = turn_onto(cmath.phase(target - place), yaw) * (abs(target - place) > REACHED)
+        return skill, target, yaw + askew, abs(target - place) / SPEED + 2.0
+    way = cmath.phase(end - start)
+    askew = turn_onto(way, yaw)
     gone = (place - start) * cmath.rect(1, -way)
     if level and gone.real < _COMMITTED and (abs(askew) > _ASKEW or abs(gone.imag) > _ASIDE):
         return skill, start + cmath.rect(0.1, way), yaw + askew, _TURN_SECONDS
-    return skill, end, yaw + askew, seconds
+    return skill, end, yaw + askew, abs(end - place) / SPEED + _SPARE_SECONDS.get(skill, 2.0)
+
+
+def _pursued(line: Sequence[complex], place: complex) -> complex:
+    """A target toward a little farther along the line. A learner stalls where its target jumps."""
+    ends, first = np.append(0, np.abs(np.diff(line)).cumsum()), line[1] - line[0]
+    gone = min(((place - line[0]) * first.conjugate()).real / (ends[1] + 1e-9), ends[1])
+    way = complex(np.interp(max(gone, 0) + _LOOK_AHEAD, ends, line)) - place
+    return place + way * min(max(abs(line[-1] - place) / (abs(way) + 1e-9), 1), 2)

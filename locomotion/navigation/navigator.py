@@ -8,8 +8,9 @@ from pathlib import Path
 import numpy as np
 
 from locomotion import storage
-from locomotion.courses.boxes import ground_and_ceiling
 from locomotion.courses.kinds import Kind
+from locomotion.navigation.geometry import GEOMETRY
+from locomotion.navigation.reader import read
 from locomotion.navigation.scripted import Scripted
 from locomotion.navigation.skills import Orders, load_skills
 from locomotion.physics.interface import State
@@ -21,13 +22,7 @@ from neural_scene import InputError
 
 COMMAND = mirrors.in_place((1, -1, -1, 1), (-1, 1, -1, 1))  # x, y, heading and timer
 OWN = mirrors.joined(mirrors.VECTOR, mirrors.VECTOR, mirrors.in_place((1, -1, 1, 1), (-1, 1, 1, 1)))
-# The latent reaches no farther and sees no finer, so a student can know what its teacher knows.
-_CELLS, _REACH = 31, 1.94
-_GRID = (np.mgrid[:_CELLS, :_CELLS].reshape(2, -1).T - _CELLS // 2) * 0.125
-_GROUND = np.hypot(*_GRID.T) < _REACH
-_CEILING = _GROUND & (_GRID % 0.25 == 0).all(axis=1)
-GEOMETRY = mirrors.joined(*(mirrors.grid(_CELLS, _CELLS).only(kept) for kept in (_GROUND, _CEILING)))
-LATENT = mirrors.scalars(512)
+_READER = "reader."  # before its tensors' names in a file
 # One policy serves all three scenarios.
 _NAMED: dict[str, Kind] = {"navigate_a": "scenario_a", "navigate_b": "scenario_b", "navigate_c": "scenario_c"}
 
@@ -36,9 +31,10 @@ _NAMED: dict[str, Kind] = {"navigate_a": "scenario_a", "navigate_b": "scenario_b
 class Navigator:
     """Its file holds its skills too, since it has learned just what those can do."""
 
-    network: Policy  # `OWN` and a view, to a `COMMAND` and a logit for each skill
+    network: Policy  # `OWN` and `GEOMETRY`, to a `COMMAND` and a logit for each skill
     skills: dict[str, Policy]
-    weights_id: str | None  # of the perception whose `LATENT` it reads; a teacher reads the `GEOMETRY`
+    weights_id: str | None  # of the perception whose latent it reads; a teacher is given the true `GEOMETRY`
+    reader: dict[str, np.ndarray]  # a student's weights for `read`
 
     @property
     def task(self) -> Task:
@@ -50,7 +46,10 @@ class Navigator:
 
     def decide(self, parts: list[np.ndarray], state: State, goal: Goal, view: np.ndarray) -> Orders:
         """The likeliest skill and the mean command. `parts` are the skills' observation."""
-        outputs = self.network([*own_inputs(parts, goal), view.reshape(len(view), -1)])
+        own, view = own_inputs(parts, goal), view.reshape(len(view), -1)
+        if self.weights_id:
+            view = read(self.reader, np.hstack([*own, view], dtype=np.float32))
+        outputs = self.network([*own, view])
         return orders(outputs[:, : COMMAND.size], outputs[:, COMMAND.size :].argmax(axis=1), state)
 
     def check_perception(self, weights_id: str | None) -> None:
@@ -62,6 +61,7 @@ class Navigator:
 
     def save(self, path: Path) -> None:
         tensors, description = self.network.stored()
+        tensors |= {_READER + name: array.astype(np.float16) for name, array in self.reader.items()}
         skills = []
         for name, policy in self.skills.items():
             arrays, about = policy.stored(f"{name}/")
@@ -78,17 +78,6 @@ def own_inputs(parts: list[np.ndarray], goal: Goal) -> list[np.ndarray]:
     way = 2 * goal.offset / (goal.distance + 0.3)[:, None]
     far, late = np.minimum(goal.distance, 20) * 0.2, np.minimum(goal.seconds_left, 40) * 0.1
     return [velocity, gravity, np.column_stack([way, far, late])]
-
-
-def geometry(state: State, boxes: np.ndarray) -> np.ndarray:
-    """`GEOMETRY`: true ground and ceilings, seen from just above the feet, so that a table is no box."""
-    along, across = _GRID[_GROUND].T.astype(np.float32)
-    cos, sin = np.cos(state.yaw)[:, None], np.sin(state.yaw)[:, None]
-    x = state.position[:, :1] + cos * along - sin * across
-    y = state.position[:, 1:2] + sin * along + cos * across
-    level = np.nan_to_num(state.feet[:, :, 2].min(axis=1))
-    ground, ceiling = ground_and_ceiling(boxes, x, y, level + 0.15) - level[:, None]
-    return np.hstack([ground.clip(-1.5, 1.5), 2 * (1 - ceiling[:, _CEILING[_GROUND]].clip(0, 1))])
 
 
 def orders(commands: np.ndarray, skills: np.ndarray, state: State) -> Orders:
@@ -111,14 +100,19 @@ def load_navigator(name: str | Path) -> Navigator:
     path = find_policy("navigate" if course else name)
     tensors, description = storage.read(path, "navigator")
     network = Policy.restored(tensors, description, path)
-    if len(network.layers[0][0]) != OWN.size + (LATENT if description["weights_id"] else GEOMETRY).size:
+    if len(network.layers[0][0]) != OWN.size + GEOMETRY.size:
         raise InputError(f"{path} reads other inputs than a navigator gets; train it again")
     if course:
         network = dataclasses.replace(network, task=dataclasses.replace(network.task, courses={course: 1}))
     skills = {
         name: Policy.restored(tensors, about, path, f"{name}/") for name, about in description["skills"]
     }
-    return Navigator(network, skills, description["weights_id"])
+    reader = {
+        name.removeprefix(_READER): array.astype(np.float32)
+        for name, array in tensors.items()
+        if name.startswith(_READER)
+    }
+    return Navigator(network, skills, description["weights_id"], reader)
 
 
 Agent = Policy | Navigator | Scripted

@@ -21,7 +21,9 @@ from locomotion.learning.lessons import Lessons
 from locomotion.learning.settings import load_training
 from locomotion.navigation import navigator
 from locomotion.navigation.coach import advice
-from locomotion.navigation.navigator import GEOMETRY, geometry, load_navigator, orders, outputs_for
+from locomotion.navigation.geometry import GEOMETRY, GROUND, POINTS, geometry, vague_points
+from locomotion.navigation.navigator import load_navigator, orders, outputs_for
+from locomotion.navigation.reader import read
 from locomotion.navigation.scripted import Scripted, Waypoints
 from locomotion.navigation.skills import Orders, Skills, load_skills
 from locomotion.pipeline import Pipeline
@@ -123,7 +125,7 @@ def test_the_script_hands_over_at_a_waypoint_and_tries_again_when_late():
 @pytest.mark.parametrize(
     ("state", "left", "skill", "target", "heading"),
     [
-        (at(0, 0, yaw=3), 4, 0, (2, 0), np.pi),
+        (at(0, 0, yaw=3), 4, 0, (1.8, 0), np.pi),
         (at(1.8, 0, pitch=0.5), 2.2, 0, (2, 0), 0),  # Its hind legs may still be on the last obstacle.
         (at(1.8, 0, yaw=0.5), 2.2, 1, (2, 0.1), np.pi / 2),
         (at(2.4, 0.1, yaw=1.5), 1.9, 1, (2, 0.1), np.pi / 2),
@@ -140,6 +142,17 @@ def test_the_coach_lines_up_and_can_be_a_networks_output(state, left, skill, tar
     outputs = outputs_for(wanted, state, 2)
     for given, expected in zip(orders(outputs[:, :4], outputs[:, 4:].argmax(1), state), wanted, strict=True):
         np.testing.assert_allclose(given, expected, atol=1e-5)
+
+
+def test_the_coach_rounds_the_corner_of_a_walk_without_a_jump_of_its_target():
+    route = (Waypoint(2, 0), Waypoint(2, 3))
+    orders_at = [
+        advice(SimpleNamespace(routes=[route], route_left=np.array([5 - x])), at(x, 0), ["walk"].index)
+        for x in np.arange(0, 1.7, 0.02)
+    ]
+    targets = np.vstack([each.target for each in orders_at])
+    assert targets[0, 1] == 0 and targets[-1, 1] > 1
+    assert np.abs(np.diff(targets, axis=0)).max() < 0.1
 
 
 def test_each_robot_acts_by_its_own_skill_and_order():
@@ -161,11 +174,18 @@ def test_each_robot_acts_by_its_own_skill_and_order():
 def test_the_teacher_tells_a_table_from_a_box_and_its_view_mirrors():
     boxes = padded(KINDS["under_or_over"](0.8, np.random.default_rng(0)).boxes)[None]
     view = geometry(at(0, 0.31, yaw=0.2), boxes)[0]
-    ground, ceiling = np.split(view, [navigator._GROUND.sum()])
+    ground, ceiling = np.split(view, [GROUND.sum()])
     assert np.abs(ground).max() < 1e-4 and ceiling.max() == pytest.approx(2 * (1 - 0.48))
     np.testing.assert_allclose(
         geometry(at(0, -0.31, yaw=-0.2), boxes)[0], GEOMETRY.images(view)[1], atol=1e-4
     )
+
+
+def test_a_teacher_in_training_misses_the_rim_by_varying_amounts():
+    points = vague_points(50, np.random.default_rng(0))
+    radii, is_rim = np.linalg.norm(points, axis=2), np.hypot(*POINTS.T) > 1.87
+    assert 1.65 < radii[:, is_rim].mean(axis=1).min() < 1.75 < 1.85 < radii[:, is_rim].mean(axis=1).max()
+    assert np.abs(points - POINTS)[:, np.hypot(*POINTS.T) < 1.7].max() < 0.131
 
 
 def test_the_hybrid_distribution_is_a_gaussian_times_a_categorical():
@@ -220,11 +240,11 @@ def test_lessons_outlast_their_run_and_a_new_teacher_answers_them_again(tmp_path
     first.add(numbers * np.nan, numbers, numbers)
     first.add(numbers[:6], -numbers[:6], 2 * numbers[:6])
     second.keep_in(tmp_path / "a.npy", anew=False)
-    seen, taught = second.draw(200)
+    seen, taught, _ = second.draw(200)
     assert set(seen.ravel().tolist()) == set(range(6)) and torch.equal(taught, -seen)
     second.add(numbers[6:], -numbers[6:], 2 * numbers[6:])
     second.ask_again(lambda parts: parts[0] + 1)
-    seen, taught = second.draw(200)
+    seen, taught, _ = second.draw(200)
     assert len(seen.unique()) == 10 and 19 in seen and torch.equal(taught, 2 * seen + 1)
 
 
@@ -239,7 +259,8 @@ def test_other_lessons_are_refused_unless_the_run_is_new(tmp_path, write):
 
 
 def test_a_view_from_a_turned_base_is_the_mirror_image_of_the_real_one():
-    environment = checkpoint.begin(load_training("navigate", [TINY]), "cpu").environment
+    settings = [TINY, "navigation={teacher: null, views: 1}"]
+    environment = checkpoint.begin(load_training("navigate_latent", settings), "cpu").environment
     real = np.hstack(environment.observe())
     turned = np.hstack(environment.observe_from(np.tile(np.diag([-1.0, -1, 1, 1]), (2, 1, 1))))
     expected = mirrors.joined(navigator.OWN, GEOMETRY).images(real)[:, 3]
@@ -249,11 +270,15 @@ def test_a_view_from_a_turned_base_is_the_mirror_image_of_the_real_one():
 def test_a_student_learns_from_the_latent_and_refuses_other_weights(teacher, tmp_path, model):
     settings = [TINY, f"navigation={{teacher: {teacher}, views: 2, replays: 5000}}"]
     student = checkpoint.begin(load_training("navigate_latent", settings), "cpu")
-    student._teacher.network.layers[-1][1][0] = 1
-    student.restart()
-    first, second = (student.iterate()["loss/imitation"] for _ in range(2))
-    assert second < first / 2
+    student.keep_in(tmp_path)
+    first, second = (student.iterate() for _ in range(2))
+    assert second["loss/imitation"] < first["loss/fresh"] / 2
     student.save_policy(tmp_path / "a")
+    saved, seen = load_navigator(tmp_path / "a"), student._observation["seen"]
+    for own, given in zip(saved.network.layers, load_navigator(teacher).network.layers, strict=True):
+        np.testing.assert_allclose(own[0], given[0], atol=1e-3)
+    outputs = saved.network([seen[:, : navigator.OWN.size].numpy(), read(saved.reader, seen.numpy())])
+    np.testing.assert_allclose(outputs, student.ppo.actor.mlp(seen).detach(), atol=1e-3)
     pipeline = Pipeline(navigator=tmp_path / "a", model=model)
     floor = np.mgrid[-1:1:0.05, -1:1:0.05, -0.5:0:1].reshape(3, -1).T
     pipeline.see(floor, np.eye(4))

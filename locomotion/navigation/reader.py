@@ -1,0 +1,39 @@
+"""A student's first layers, which turn the latent into the heights that its teacher sees.
+
+Each layer but the first is shared by all squares of the map. A plain MLP of the same cost blurs the map's
+rim, where the far side of a gap is.
+"""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from locomotion.navigation.geometry import CEILING, GROUND
+
+LATENT = 512  # 2 × 2 squares, each of two halves in height
+_INPUTS = 10 + LATENT
+LAYERS = {
+    "whole": (_INPUTS, 4 * 64),
+    "context": (64, 384),
+    "quarter": (128, 384),
+    "split": (384, 4 * 96),
+    "sixteenth": (96, 192),
+    "cells": (192, 8 * 8 * 2),
+}
+# The last layer's ground and ceiling, from squares within squares to 31 × 31 cells.
+_CELLS = (
+    np.arange(2048).reshape(2, 2, 2, 2, 8, 8, 2).transpose(0, 2, 4, 1, 3, 5, 6).reshape(32, 32, 2)[1:, 1:]
+)
+_ORDER = np.concatenate([_CELLS[..., 0].ravel()[GROUND], _CELLS[..., 1].ravel()[CEILING]])
+
+
+def read(weights: Mapping[str, Any], seen: Any) -> Any:
+    """(N, `GEOMETRY`) from (N, 522) of `OWN` and the latent. All are arrays, or all are tensors."""
+
+    def layer(name: str, x: Any) -> Any:
+        return x.reshape(-1, LAYERS[name][0]) @ weights[name] + weights[f"{name}_bias"]
+
+    x = (layer("context", layer("whole", seen)) + layer("quarter", seen[:, -LATENT:])).clip(min=0)
+    x = layer("sixteenth", layer("split", x)).clip(min=0)
+    return layer("cells", x).reshape(len(seen), -1)[:, _ORDER]
