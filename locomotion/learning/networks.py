@@ -41,8 +41,8 @@ class Spectrum:
     def of_tensor(self, x: torch.Tensor) -> torch.Tensor:
         """The same, but slower and with gradients."""
         sources, signs = (torch.as_tensor(array, device=x.device) for array in (self._sources, self._signs))
-        blocks = x.T[sources.long()] * signs[..., None].to(x)
-        return (self._mix.to(x) @ blocks.flatten(1)).view(-1, len(x)).T.contiguous()
+        blocks = x.gather(1, sources.long().flatten().expand(len(x), -1)).view(len(x), self.images, -1)
+        return (self._mix.to(x) @ (blocks * signs.to(x))).flatten(1)
 
     def matrix(self) -> torch.Tensor:
         """(size, images, orbits)."""

@@ -22,6 +22,14 @@ class Student(TiedMLP):
             self.reader[f"{name}_bias"] = nn.Parameter(torch.zeros(after))
 
     def forward(self, seen: torch.Tensor) -> torch.Tensor:
-        self.geometry = reader.read(dict(self.reader), seen)
-        own = seen[:, : -reader.LATENT].to(self.geometry.dtype)
-        return super().forward(self._spectrum.of_tensor(torch.hstack([own, self.geometry])))
+        if torch.is_autocast_enabled(seen.device.type):  # Or each bias would turn a layer back into float32.
+            seen = seen.bfloat16()
+        cells = reader.all_cells(
+            {name: each.to(seen) for name, each in self.reader.items()}, seen, torch.relu_
+        )
+        self.geometry = cells.gather(
+            1, torch.as_tensor(reader.ORDER, device=seen.device).expand(len(seen), -1)
+        )
+        return super().forward(
+            self._spectrum.of_tensor(torch.hstack([seen[:, : -reader.LATENT], self.geometry]))
+        )

@@ -4,7 +4,7 @@ Each layer but the first is shared by all squares of the map. A plain MLP of the
 rim, where the far side of a gap is.
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -25,15 +25,19 @@ LAYERS = {
 _CELLS = (
     np.arange(2048).reshape(2, 2, 2, 2, 8, 8, 2).transpose(0, 2, 4, 1, 3, 5, 6).reshape(32, 32, 2)[1:, 1:]
 )
-_ORDER = np.concatenate([_CELLS[..., 0].ravel()[GROUND], _CELLS[..., 1].ravel()[CEILING]])
+ORDER = np.concatenate([_CELLS[..., 0].ravel()[GROUND], _CELLS[..., 1].ravel()[CEILING]])
 
 
-def read(weights: Mapping[str, Any], seen: Any) -> Any:
-    """(N, `GEOMETRY`) from (N, 522) of `OWN` and the latent. All are arrays, or all are tensors."""
+def read(weights: Mapping[str, np.ndarray], seen: np.ndarray) -> np.ndarray:
+    """(N, `GEOMETRY`) from (N, 522) of `OWN` and the latent."""
+    return all_cells(weights, seen, lambda x: x.clip(min=0))[:, ORDER]
+
+
+def all_cells(weights: Mapping[str, Any], seen: Any, relu: Callable[[Any], Any]) -> Any:
+    """(N, 2048), of which `ORDER` picks the geometry. It takes arrays, or tensors."""
 
     def layer(name: str, x: Any) -> Any:
         return x.reshape(-1, LAYERS[name][0]) @ weights[name] + weights[f"{name}_bias"]
 
-    x = (layer("context", layer("whole", seen)) + layer("quarter", seen[:, -LATENT:])).clip(min=0)
-    x = layer("sixteenth", layer("split", x)).clip(min=0)
-    return layer("cells", x).reshape(len(seen), -1)[:, _ORDER]
+    x = relu(layer("context", layer("whole", seen)) + layer("quarter", seen[:, -LATENT:]))
+    return layer("cells", relu(layer("sixteenth", layer("split", x)))).reshape(len(seen), -1)
