@@ -5,12 +5,13 @@ learning:
   rollout: 64
   minibatches: 4
   hidden: [512, 256, 128]
-  discount: 0.995
+  first_std: 0.1
+  discount: 0.998
   gae_lambda: 0.9
   entropy: 0
   cut_short: 0.6
   # Larger steps add more noise than they gain. With bfloat16, so small a one holds the rate at its floor.
-  kl: 0.002
+  kl: 0.004
 task:
   senses: {command: destination}
   courses: {flat: 0.2, scenario_a: 3, scenario_b: 5, scenario_c: 2}
@@ -19,5 +20,5 @@ task:
   # Nearer to a map's errors than the skills' own training, whose falls would drown the navigator's part.
   noise: {scan: 0.04, scan_shift: 0.03}
   curriculum: {up: 0.15, down: 0.1, review: 0.1}
-  # `reached` is the paper's. A fall must cost more than its charge for ending far away.
-  rewards: {reached: 0.15, fall: -2, advance: 1, straying: -1, foot_force: -0.000001}
+  # `reached` is the paper's. Where a fall costs little, PPO trades safety for haste.
+  rewards: {reached: 0.15, fall: -12, advance: 1, straying: -1, foot_force: -0.000001}

@@ -2,6 +2,6 @@
 base: navigate
 steps: 2_800_000
 navigation: {teacher: coach, replays: 10}
-learning: {rollout: 8, epochs: 1, first_std: 0.1}
+learning: {rollout: 8, epochs: 1}
 task:
   curriculum: {first: 1, down: 0}

@@ -2,6 +2,6 @@
 base: navigate
 steps: 280_000
 navigation: {sees: latent, teacher: runs/navigate, views: 6, replays: 25}
-learning: {robots: 64, rollout: 16, minibatches: 2, epochs: 1, first_std: 0.1}
+learning: {robots: 64, rollout: 16, minibatches: 2, epochs: 1}
 task:
   curriculum: {first: 1, down: 0}

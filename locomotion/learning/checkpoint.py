@@ -1,6 +1,7 @@
 """All that a run needs to go on: both networks, the optimiser and the curriculum."""
 
 import dataclasses
+import math
 from pathlib import Path
 
 import numpy as np
@@ -66,6 +67,9 @@ def resume(path: Path, training: Training, device: str) -> Learner:
         }
         if old.learning.optimiser == training.learning.optimiser:
             optimiser["state"][index] = moments
+    if old.navigation and old.navigation.teacher and not isinstance(learner, Imitator):
+        # Imitation's spread is its own error. As exploration it causes falls, which PPO would learn to dodge.
+        learner.ppo.actor.distribution.log_std_param.data.fill_(math.log(training.learning.first_std))
     optimiser["param_groups"][0]["lr"] = learner.ppo.learning_rate = description["learning_rate"]
     learner.ppo.optimizer.load_state_dict(optimiser)
     levels = [
