@@ -10,7 +10,8 @@ learning:
   gae_lambda: 0.9
   entropy: 0
   cut_short: 0.6
-  # Larger steps add more noise than they gain. With bfloat16, so small a one holds the rate at its floor.
+  # Larger steps add more noise than they gain.
+  # Leave bfloat16 off: its rounding holds the rate at its floor.
   kl: 0.004
 task:
   senses: {command: destination}

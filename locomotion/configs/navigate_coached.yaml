@@ -1,7 +1,7 @@
 # A teacher's first stage: it imitates the coach, on whole routes. `navigate` goes on in its folder.
 base: navigate
-steps: 2_800_000
-navigation: {teacher: coach, replays: 10}
+steps: 3_500_000
+navigation: {teacher: coach, replays: 6}
 learning: {rollout: 8, epochs: 1}
 task:
   curriculum: {first: 1, down: 0}

@@ -1,4 +1,4 @@
-# The paper's policy, which reads the latent. It imitates navigation.teacher, or without one learns by PPO.
+# The student, which reads the latent. It imitates navigation.teacher, or without one learns by PPO.
 base: navigate
 steps: 280_000
 navigation: {sees: latent, teacher: runs/navigate, views: 6, replays: 25}

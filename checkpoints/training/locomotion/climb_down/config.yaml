@@ -11,18 +11,18 @@ task:
     ceiling: false
   courses:
     flat: 1.0
-    box_down: 6.0
-    leg_climb_down: 9.0
+    box_down: 5.0
+    leg_climb_down: 10.0
   rewards:
     position: 2.0
     heading: 1.0
-    arrival: 3.0
+    arrival: 5.0
     progress: 3.5
     turning: 0.6
     sideways: -1.5
     waiting: -1.0
     alive: 2.5
-    fall: -6.0
+    fall: -15.0
     joint_speed: -0.0005
     overspeed: -0.5
     torque: -1.0e-05
@@ -38,7 +38,7 @@ task:
     landing: -0.02
     slip: -0.1
     collision: -0.2
-    stumble: 0.0
+    stumble: -1.0
     out_of_step: -0.3
     low_swing: -0.1
   speed:
@@ -46,7 +46,7 @@ task:
   - 1.3
   flat_speed: 1.1
   turn: 3.1416
-  takeover: 0.25
+  takeover: 0.4
   noise:
     velocity: 0.1
     spin: 0.2
@@ -72,27 +72,27 @@ task:
     variant: erfi_50
     limit: 10.0
   curriculum:
-    first: 0.8
-    last: 0.95
+    first: 0.95
+    last: 1.02
     up: 0.1
     down: 0.08
-    review: 0.2
+    review: 0.3
     lenient_steps: 0.0
 navigation: null
 learning:
   robots: 512
-  rollout: 24
-  epochs: 2
+  rollout: 48
+  epochs: 1
   minibatches: 8
   hidden:
   - 256
   - 128
   symmetric: true
-  first_std: 0.4
-  entropy: 0.0003
+  first_std: 0.12
+  entropy: 0.0001
   discount: 0.985
   gae_lambda: 0.93
-  kl: 0.015
+  kl: 0.01
   cut_short: 0.75
   optimiser: soap
   bfloat16: true

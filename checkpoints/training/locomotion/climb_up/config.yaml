@@ -22,7 +22,7 @@ task:
     sideways: -1.5
     waiting: -2.0
     alive: 1.2
-    fall: -6.0
+    fall: -9.0
     joint_speed: -0.0005
     overspeed: -0.5
     torque: -1.0e-05
@@ -43,10 +43,10 @@ task:
     low_swing: -0.1
   speed:
   - 0.6
-  - 1.3
+  - 1.15
   flat_speed: 1.1
   turn: 3.1416
-  takeover: 0.25
+  takeover: 0.35
   noise:
     velocity: 0.1
     spin: 0.2
@@ -54,7 +54,7 @@ task:
     angle: 0.01
     speed: 1.5
     scan: 0.06
-    scan_shift: 0.05
+    scan_shift: 0.04
     order: 0.25
   dynamics:
     friction:
@@ -72,24 +72,24 @@ task:
     variant: erfi_50
     limit: 10.0
   curriculum:
-    first: 0.75
-    last: 0.9
-    up: 0.04
-    down: 0.02
-    review: 0.35
+    first: 0.93
+    last: 1.01
+    up: 0.03
+    down: 0.05
+    review: 0.3
     lenient_steps: 0.0
 navigation: null
 learning:
   robots: 512
-  rollout: 24
-  epochs: 2
+  rollout: 48
+  epochs: 1
   minibatches: 8
   hidden:
   - 256
   - 128
   symmetric: true
-  first_std: 0.4
-  entropy: 0.0003
+  first_std: 0.15
+  entropy: 0.0001
   discount: 0.985
   gae_lambda: 0.93
   kl: 0.015
@@ -98,4 +98,4 @@ learning:
   bfloat16: true
 simulator: both
 seed: 0
-steps: 200000000
+steps: 400000000

@@ -22,7 +22,7 @@ task:
     sideways: -1.5
     waiting: -1.0
     alive: 2.5
-    fall: -3.0
+    fall: -6.0
     joint_speed: -0.0005
     overspeed: -0.5
     torque: -1.0e-05
@@ -44,7 +44,7 @@ task:
     headroom: -25.0
   speed:
   - 0.6
-  - 1.1
+  - 1.2
   flat_speed: 1.1
   turn: 3.1416
   takeover: 0.25
@@ -54,8 +54,9 @@ task:
     gravity: 0.05
     angle: 0.01
     speed: 1.5
-    scan: 0.1
-    scan_shift: 0.075
+    scan: 0.06
+    scan_shift: 0.04
+    order: 0.25
   dynamics:
     friction:
     - 0.8
@@ -70,10 +71,10 @@ task:
     shove: 0.0
   erfi:
     variant: erfi_50
-    limit: 20.0
+    limit: 10.0
   curriculum:
-    first: 0.7
-    last: 0.9
+    first: 0.8
+    last: 1.05
     up: 0.1
     down: 0.04
     review: 0.2
@@ -81,8 +82,8 @@ task:
 navigation: null
 learning:
   robots: 512
-  rollout: 24
-  epochs: 2
+  rollout: 48
+  epochs: 1
   minibatches: 8
   hidden:
   - 256
@@ -92,10 +93,10 @@ learning:
   entropy: 0.0003
   discount: 0.985
   gae_lambda: 0.93
-  kl: 0.025
+  kl: 0.015
   cut_short: 0.75
   optimiser: soap
   bfloat16: true
-simulator: mujoco
+simulator: both
 seed: 0
-steps: 60000000
+steps: 200000000

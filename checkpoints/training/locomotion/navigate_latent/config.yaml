@@ -10,13 +10,12 @@ task:
     footing: false
     ceiling: false
   courses:
-    flat: 0.2
-    scenario_a: 3.0
-    scenario_b: 5.0
-    scenario_c: 2.0
+    scenario_a: 2.0
+    scenario_b: 6.5
+    scenario_c: 1.5
   rewards:
     reached: 0.15
-    fall: -2.0
+    fall: -12.0
     advance: 1.0
     straying: -1.0
     foot_force: -1.0e-06
@@ -61,11 +60,11 @@ navigation:
   sees: latent
   teacher: checkpoints/training/locomotion/navigate
   views: 6
-  replays: 25
+  replays: 80
   skills: {}
   difficulty:
-  - 0.5
-  - 0.9
+  - 0.7
+  - 0.88
   skill_entropy: 3.0
 learning:
   robots: 64
@@ -79,12 +78,12 @@ learning:
   symmetric: true
   first_std: 0.1
   entropy: 0.0
-  discount: 0.99
+  discount: 0.998
   gae_lambda: 0.9
-  kl: 0.01
-  cut_short: 0.0
+  kl: 0.004
+  cut_short: 0.6
   optimiser: soap
   bfloat16: true
 simulator: stepper
 seed: 0
-steps: 280000
+steps: 59500
