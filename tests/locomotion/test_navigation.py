@@ -227,10 +227,15 @@ def test_a_teacher_trains_resumes_and_drives_with_the_skills_in_its_file(teacher
         Pipeline(navigator=teacher, model=object())
 
 
-def test_a_teacher_begins_by_imitating_the_coach():
+def test_a_teacher_begins_by_imitating_the_coach_and_then_explores_with_its_own_noise(tmp_path):
     learner = checkpoint.begin(load_training("navigate_coached", [TINY, "navigation.replays=5000"]), "cpu")
     first, *_, last = (learner.iterate()["loss/imitation"] for _ in range(10))
     assert last < first / 2
+    checkpoint.save(learner, tmp_path / "a")
+    training = load_training("navigate", [TINY, "learning.first_std=0.03"])
+    assert checkpoint.resume(tmp_path / "a", training, "cpu").iterate()["learning/std"] == pytest.approx(
+        0.03, 0.1
+    )
 
 
 def test_lessons_outlast_their_run_and_a_new_teacher_answers_them_again(tmp_path):
