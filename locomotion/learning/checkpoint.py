@@ -56,6 +56,8 @@ def resume(path: Path, training: Training, device: str) -> Learner:
     if (weights_id := description.get("weights_id")) != learner.weights_id:
         raise InputError(f"{path} read the latent of the perception weights {weights_id}; start a new run")
     learner.inherited_steps = description["inherited_steps"]
+    if not _parameters(learner).keys() <= tensors.keys():
+        raise InputError(f"{path} holds another kind of network; start a new run")
     optimiser = learner.ppo.optimizer.state_dict()
     for index, (name, parameter) in enumerate(_parameters(learner).items()):
         if parameter.shape != tensors[name].shape:

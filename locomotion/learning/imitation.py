@@ -26,7 +26,7 @@ _GUIDED = 0.25  # of a run, in which the teacher hands the robots over; alone th
 
 
 class Imitator(NavigationLearner):
-    """A student is given its teacher's layers, and learns only the reader before them.
+    """A student of a navigator is given that one's layers, and learns only the reader before them.
 
     The critic learns too, so that PPO can go on from here.
     """
@@ -34,13 +34,13 @@ class Imitator(NavigationLearner):
     _teacher: Navigator | None  # or else the coach
 
     def keep_in(self, folder: Path) -> None:
-        self._lessons.keep_in(folder / lessons.FILE_NAME, anew=not self.steps)
-        if self._teacher:
-            self._lessons.ask_again(self._teacher.network)
         if self._teacher and self._latents:
             self.take_layers(self._teacher.network, self._settings.teacher)
             for parameters in self.ppo.actor.mlp.weights, self.ppo.actor.mlp.biases:
                 parameters.requires_grad_(False)
+        self._lessons.keep_in(folder / lessons.FILE_NAME, anew=not self.steps)
+        if self._teacher:
+            self._lessons.ask_again(self._teacher.network)
 
     def _assemble(self, simulator: Simulator, images: int) -> tuple[MLPModel, MLPModel]:
         models = super()._assemble(simulator, images)

@@ -10,7 +10,7 @@ import numpy as np
 from locomotion import storage
 from locomotion.courses.kinds import Kind
 from locomotion.navigation.geometry import GEOMETRY
-from locomotion.navigation.reader import read
+from locomotion.navigation.reader import SHAPES, read
 from locomotion.navigation.scripted import Scripted
 from locomotion.navigation.skills import Orders, load_skills
 from locomotion.physics.interface import State
@@ -100,17 +100,18 @@ def load_navigator(name: str | Path) -> Navigator:
     path = find_policy("navigate" if course else name)
     tensors, description = storage.read(path, "navigator")
     network = Policy.restored(tensors, description, path)
-    if len(network.layers[0][0]) != OWN.size + GEOMETRY.size:
+    reader = {
+        name.removeprefix(_READER): array.astype(np.float32)
+        for name, array in tensors.items()
+        if name.startswith(_READER)
+    }
+    has_reader = {name: array.shape for name, array in reader.items()} == SHAPES
+    if len(network.layers[0][0]) != OWN.size + GEOMETRY.size or has_reader != bool(description["weights_id"]):
         raise InputError(f"{path} reads other inputs than a navigator gets; train it again")
     if course:
         network = dataclasses.replace(network, task=dataclasses.replace(network.task, courses={course: 1}))
     skills = {
         name: Policy.restored(tensors, about, path, f"{name}/") for name, about in description["skills"]
-    }
-    reader = {
-        name.removeprefix(_READER): array.astype(np.float32)
-        for name, array in tensors.items()
-        if name.startswith(_READER)
     }
     return Navigator(network, skills, description["weights_id"], reader)
 

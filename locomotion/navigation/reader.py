@@ -21,6 +21,7 @@ LAYERS = {
     "sixteenth": (96, 192),
     "cells": (192, 8 * 8 * 2),
 }
+SHAPES = LAYERS | {f"{name}_bias": shape[1:] for name, shape in LAYERS.items()}
 # The last layer's ground and ceiling, from squares within squares to 31 × 31 cells.
 _CELLS = (
     np.arange(2048).reshape(2, 2, 2, 2, 8, 8, 2).transpose(0, 2, 4, 1, 3, 5, 6).reshape(32, 32, 2)[1:, 1:]

@@ -116,8 +116,8 @@ class Destination(Goal):
     def follow(self, state: State) -> None:
         super().follow(state)
         self.off_route, self.route_left = beside(self._lines, state.position[:, :2])
-        self.should_stand = self.distance < NEAR
         self.strayed = self.strayed | (self.off_route > self.corridor)
+        self.should_stand = (self.distance < NEAR) & ~self.strayed
 
     def succeeded(self) -> np.ndarray:
         return (self.distance < ARRIVED) & ~self.strayed

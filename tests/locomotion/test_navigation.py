@@ -109,6 +109,8 @@ def test_goals_begin_near_and_going_around_is_no_success():
         goal.follow(at(1, aside))
         goal.follow(at(target, 0.3, yaw=2))
         assert goal.target[0, 0] == target and goal.succeeded()[0] == success
+        goal.follow(at(target, 0.1, yaw=2))
+        assert goal.should_stand[0] == success
 
 
 def test_the_script_hands_over_at_a_waypoint_and_tries_again_when_late():
@@ -284,6 +286,9 @@ def test_a_student_learns_from_the_latent_and_refuses_other_weights(teacher, tmp
         np.testing.assert_allclose(own[0], given[0], atol=1e-3)
     outputs = saved.network([seen[:, : navigator.OWN.size].numpy(), read(saved.reader, seen.numpy())])
     np.testing.assert_allclose(outputs, student.ppo.actor.mlp(seen).detach(), atol=1e-3)
+    dataclasses.replace(saved, reader={}).save(tmp_path / "b")
+    with pytest.raises(InputError, match="train it again"):
+        load_navigator(tmp_path / "b")
     pipeline = Pipeline(navigator=tmp_path / "a", model=model)
     floor = np.mgrid[-1:1:0.05, -1:1:0.05, -0.5:0:1].reshape(3, -1).T
     pipeline.see(floor, np.eye(4))
