@@ -71,7 +71,9 @@ def leg(difficulty: float, rng: np.random.Generator, *, skill: str) -> Course:
 
     A skill that knows only its own obstacle falls where it also sees a cliff, or the next obstacle.
     """
-    scenarios = [arrangement, winding_line, winding_line, straight_line, _low_table, _low_table]
+    scenarios = [arrangement, winding_line, winding_line, straight_line]
+    if skill == "climb_down":
+        scenarios += [_low_table, _low_table]
     if skill == "walk":
         scenarios = [arrangement]
     if skill == "crouch":  # The routes lead over any lower table.
