@@ -24,12 +24,8 @@ class Student(TiedMLP):
     def forward(self, seen: torch.Tensor) -> torch.Tensor:
         if torch.is_autocast_enabled(seen.device.type):  # Or each bias would turn a layer back into float32.
             seen = seen.bfloat16()
-        cells = reader.all_cells(
-            {name: each.to(seen) for name, each in self.reader.items()}, seen, torch.relu_
-        )
-        self.geometry = cells.gather(
-            1, torch.as_tensor(reader.ORDER, device=seen.device).expand(len(seen), -1)
-        )
-        return super().forward(
-            self._spectrum.of_tensor(torch.hstack([seen[:, : -reader.LATENT], self.geometry]))
-        )
+        weights = {name: each.to(seen) for name, each in self.reader.items()}
+        order = torch.as_tensor(reader.ORDER, device=seen.device).expand(len(seen), -1)
+        self.geometry = reader.all_cells(weights, seen, torch.relu_).gather(1, order)
+        own = seen[:, : -reader.LATENT]
+        return super().forward(self._spectrum.of_tensor(torch.hstack([own, self.geometry])))

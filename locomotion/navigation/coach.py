@@ -40,12 +40,8 @@ def _order(
         leg -= 1
     start, end, skill = line[leg], line[leg + 1], route[leg].skill
     if skill == "walk":
-        walk = [
-            start,
-            end,
-            *(complex(p.x, p.y) for p in takewhile(lambda p: p.skill == skill, route[leg + 1 :])),
-        ]
-        target = _pursued(walk, place)
+        legs = len(list(takewhile(lambda point: point.skill == skill, route[leg:])))
+        target = _pursued(line[leg : leg + legs + 1], place)
         askew = turn_onto(cmath.phase(target - place), yaw) * (abs(target - place) > REACHED)
         return skill, target, yaw + askew, abs(target - place) / SPEED + 2.0
     way = cmath.phase(end - start)

@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 
 from neural_scene.base import checks
-from neural_scene.base.compiled import brief
+from neural_scene.base.compiled import compiled
 from neural_scene.base.forks import now_and_after_forks
 from neural_scene.batching.elevation import fill_elevation
 from neural_scene.batching.frames import Frames
@@ -189,7 +189,7 @@ def _frame_of(
     return points, np.array(frames.poses[index]), None if frames.origins is None else origins, None, feet
 
 
-@brief
+@compiled
 def _unpadded(points: np.ndarray, origins: np.ndarray) -> np.ndarray:
     """The rows that are not padding, so that the amount of it changes nothing."""
     kept, count = np.empty(len(points), np.int64), 0

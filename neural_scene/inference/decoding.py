@@ -141,7 +141,7 @@ def _fill(
 
 @compiled
 def _normalise(logits: np.ndarray) -> None:
-    """Into chances along z, in place."""
+    """Into chances along z, in place. It runs over the padding too, which must be finite."""
     tops, totals = np.full(_SLAB, -np.inf, np.float32), np.zeros(_SLAB, np.float32)
     for k in range(GRID):
         for n in range(_SLAB):

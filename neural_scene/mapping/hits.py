@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from neural_scene.base.compiled import brief, compiled, inlined
+from neural_scene.base.compiled import compiled, inlined
 from neural_scene.base.memory import prefetch
 from neural_scene.mapping.cloud import (
     Cloud,
@@ -139,7 +139,7 @@ def _scrambled(point: int, mark: int) -> int:
     return (point + 7919 * mark) * 2654435761 & 0xFFFF
 
 
-@brief
+@compiled
 def add_hits(evidence: Evidence, cloud: Cloud, hits: np.ndarray, frame: int) -> None:
     """Blend this frame's centroids in. Weight is added once a frame, so density does not matter."""
     cells, surfaces, start = evidence.cells, evidence.surfaces, ring_start(evidence)

@@ -106,7 +106,7 @@ def _floor(points: np.ndarray) -> tuple[float, float, float]:
     return (reach, height + slope * reach, slope) if is_floor else (np.nan, np.nan, np.nan)
 
 
-@brief
+@compiled
 def _levelled(cloud: Cloud, angles: np.ndarray) -> np.ndarray:
     """The points, each turned nose down about its sensor by that sensor's error; none without errors."""
     points = cloud.points[: len(cloud.points) * angles.any()].copy()
