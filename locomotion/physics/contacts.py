@@ -1,23 +1,22 @@
-"""Capsules against boxes: one point each, with an implicit spring, damper and viscous friction."""
+"""Capsules against boxes: one point each, with MuJoCo's soft contact and elliptic cone of friction."""
 
 from typing import Any
 
 import numpy as np
 
-from locomotion.physics.dynamics import cross, force_at, motion_at, symmetric
-from locomotion.physics.interface import SUBSTEP_SECONDS as DT
+from locomotion.physics.dynamics import DAMPING, cross, force_at, motion_at, resistance, symmetric
 from locomotion.physics.lanes import lanewise, layout, maximum, minimum, where
+from locomotion.physics.mjcf import GRIP
 
-_STIFFNESS, _DAMPING = 60_000.0, 400.0  # N/m, N s/m
-_CREEP = 0.01  # m/s: friction reaches its full force at a few times this slip
 _REACH = 0.12  # m: no shape moves farther in a control step
-_BISECTIONS = 7
+_BISECTIONS = 9
 
-CAPSULE = layout(start=3, end=3, radius=())
+CAPSULE = layout(start=3, end=3, radius=(), mass=())
 BOX = layout(centre=3, half=3, rotation=(3, 3), distance=())
 # A capsule about the base's position, with the forces that it has met during the control step.
 SHAPE = layout(start=3, end=3, radius=(), force=3, total=3, peak=())
-CONTACT = layout(centre=3, normal=3, distance=(), point=3, force=3, damping=(3, 3))
+# `miss` is by how much the point's acceleration missed what was `wanted`, and `way` where it slid, if it did.
+CONTACT = layout(centre=3, normal=3, distance=(), point=3, wanted=3, mass=(), miss=3, way=3, inertia=(3, 3))
 
 
 def _outward(point: np.ndarray, half: np.ndarray) -> tuple[np.ndarray, Any]:
@@ -91,30 +90,52 @@ def rank(box: Any, contact: Any, nearest: Any, second: Any) -> None:
 
 
 @lanewise
-def press(base: Any, shape: Any, contact: Any, link: Any) -> None:
-    """The force is `force - damping @ (the point's change of velocity)`: its second part is an inertia."""
-    normal, spring = contact.normal, _STIFFNESS * maximum(-contact.distance, 0)
-    point = contact.centre - normal * shape.radius
-    velocity = motion_at(point, link.v)
-    rising = normal @ velocity
-    slip = velocity - normal * rising
-    along = _DAMPING + _STIFFNESS * DT
-    pushes = minimum(spring, spring - along * rising) > 0
-    spring, along = where(pushes, spring, 0), where(pushes, along, 0)
-    across = base.friction * spring / (slip @ slip + _CREEP**2).sqrt()
-    damping = symmetric(np.outer(normal * (along - across), normal) + np.eye(3) * across)
-    force = normal * (spring - along * rising) - slip * across
-    contact.point, contact.force, contact.damping = point, force, damping
-    lower = damping * DT
+def aim(capsule: Any, contact: Any, link: Any) -> None:
+    """What acceleration a contact wants of its point, and with what mass it insists. It begins as stuck."""
+    normal, depth = contact.normal, maximum(-contact.distance, 0)
+    out, firmness = resistance(depth)
+    contact.point = point = contact.centre - normal * (capsule.radius - depth * 0.5)
+    wanted = normal * out - motion_at(point, link.v) * DAMPING
+    contact.wanted = wanted + motion_at(point, link.drift)
+    contact.mass = capsule.mass * firmness
+    contact.miss = -normal
+
+
+@lanewise
+def press(base: Any, contact: Any, link: Any) -> None:
+    """The force is `-inertia @ miss`, with the inertia of the last miss: stuck, sliding or lifting off."""
+    normal, point, friction = contact.normal, contact.point, base.friction
+    rise = normal @ contact.miss
+    slip = contact.miss - normal * rise
+    size = (slip @ slip + 1e-12).sqrt()
+    way = slip * (1 / size)
+    lean, side = normal - way * friction, cross(normal, way)
+    load = friction * size - rise
+    sliding = (np.outer(lean, lean) + np.outer(side * (load * friction / size), side)) * (
+        1 / (1 + friction * friction / GRIP)
+    )
+    stuck = np.eye(3) * GRIP + np.outer(normal * (1 - GRIP), normal)
+    is_stuck = size * GRIP + friction * rise < 0
+    contact.inertia = lower = symmetric(
+        where(np.array(is_stuck), stuck, sliding) * where(load > 0, contact.mass, 0)
+    )
+    contact.way = way * where(is_stuck, 0, 1)
     corner = np.array([cross(point, column) for column in lower]).T
     upper = np.array([cross(point, row) for row in corner])
     link.IA = symmetric(link.IA + np.block([[upper, corner], [corner.T, lower]]))
-    link.pA = link.pA - force_at(point, force)
+    link.pA = link.pA - force_at(point, lower @ contact.wanted)
+
+
+@lanewise
+def reconsider(contact: Any, link: Any) -> None:
+    """A slide that has turned round has passed through rest."""
+    miss, normal = motion_at(contact.point, link.a) - contact.wanted, contact.normal
+    contact.miss = where(np.array(miss @ contact.way < 0), normal * (normal @ miss), miss)
 
 
 @lanewise
 def read_force(contact: Any, link: Any, shape: Any) -> None:
-    shape.force = shape.force + contact.force - contact.damping @ motion_at(contact.point, link.a) * DT
+    shape.force = shape.force + contact.inertia @ (contact.wanted - motion_at(contact.point, link.a))
 
 
 @lanewise

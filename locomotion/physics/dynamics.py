@@ -1,8 +1,10 @@
 """The articulated-body algorithm (Featherstone, Rigid Body Dynamics Algorithms, table 9.4).
 
 Spatial vectors are (angular, linear), all in world axes about the base's position, so that nothing needs
-transforming from link to link. Springs and dampers are implicit: what they would add over a substep goes
-into the inertia, which keeps them stable without a solver.
+transforming from link to link.
+
+Contacts and the joints' stops are MuJoCo's: each wants an acceleration, and insists on it like a mass. With
+those masses added to the inertias, one pass of the algorithm is a step of Newton's method on them.
 """
 
 from typing import Any
@@ -13,16 +15,20 @@ from locomotion.physics.interface import SUBSTEP_SECONDS as DT
 from locomotion.physics.interface import motor_torque
 from locomotion.physics.lanes import lanewise, layout, maximum, minimum, where
 
-_LIMIT_STIFFNESS, _LIMIT_DAMPING = 4000.0, 20.0
+_SOFTEST, _HARDEST, _WIDTH, _SECONDS = 0.9, 0.95, 0.001, 0.02  # MuJoCo's default solimp and solref
+DAMPING = 2 / (_HARDEST * _SECONDS)
 
 BASE = layout(position=3, wxyz=4, rotation=(3, 3), twist=6, wrench=6, gravity=(), friction=(), strength=())
 MOTOR = layout(stiffness=(), damping=(), max_torque=(), stall_torque=(), max_speed=(), armature=())
 DRIVE = layout(target=(), disturbance=(), torque=())
 JOINT = layout(angle=(), speed=())
 # What a link is made of, in its own frame.
-BODY = layout(mass=(), centre=3, inertia=(3, 3), offset=3, axis=3, low=(), high=())
+BODY = layout(mass=(), centre=3, inertia=(3, 3), offset=3, axis=3, low=(), high=(), stop_mass=())
 # The algorithm's working values, under the textbook's letters where it has them.
-LINK = layout(rotation=(3, 3), origin=3, S=6, v=6, c=6, a=6, IA=(6, 6), pA=6, U=6, D_inverse=(), u=())
+# `drift` is the acceleration that a link would have from the speeds alone.
+LINK = layout(
+    rotation=(3, 3), origin=3, S=6, v=6, c=6, a=6, IA=(6, 6), pA=6, U=6, D_inverse=(), u=(), qdd=(), drift=6
+)
 
 
 def cross(a: Any, b: Any) -> np.ndarray:
@@ -46,6 +52,14 @@ def motion_at(point: Any, motion: Any) -> np.ndarray:
     return motion[3:] + cross(motion[:3], point)
 
 
+def resistance(depth: Any) -> tuple[Any, Any]:
+    """The acceleration out that a contact or a stop wants at this depth, and a factor on its mass."""
+    share = minimum(depth / _WIDTH, 1)
+    ramp = where(share < 0.5, 2 * share * share, 1 - 2 * (1 - share) * (1 - share))
+    impedance = _SOFTEST + (_HARDEST - _SOFTEST) * ramp
+    return impedance * depth / (_HARDEST * _SECONDS) ** 2, where(depth > 0, impedance / (1 - impedance), 0)
+
+
 def _rotation(w: Any, xyz: Any) -> np.ndarray:
     return 2 * (np.outer(xyz, xyz) + skew(xyz * w)) + np.eye(3) * (2 * w * w - 1)
 
@@ -64,6 +78,7 @@ def _half_cos_sin(angle: Any) -> tuple[Any, Any]:
 def place_base(base: Any, link: Any) -> None:
     link.rotation = base.rotation = _rotation(base.wxyz[0], base.wxyz[1:])
     link.origin, link.v = 0, base.twist
+    link.drift = np.array([0, 0, 0, *cross(base.twist[3:], base.twist[:3])])
 
 
 @lanewise
@@ -77,6 +92,10 @@ def place_link(body: Any, joint: Any, parent: Any, link: Any) -> None:
     v = parent.v + vJ
     link.rotation, link.origin, link.S, link.v = turned @ _rotation(cos, axis * sin), origin, S, v
     link.c = np.concatenate([cross(v[:3], vJ[:3]), cross(v[:3], vJ[3:]) + cross(v[3:], vJ[:3])])
+    link.drift = parent.drift + link.c
+    link.qdd = where(
+        joint.angle > body.high, 1e6, -1e6
+    )  # The first guess is that a joint presses on its stop.
 
 
 @lanewise
@@ -98,10 +117,12 @@ def articulate(base: Any, motor: Any, drive: Any, body: Any, joint: Any, link: A
     angle, speed, IA, pA, S = joint.angle, joint.speed, symmetric(link.IA), link.pA, link.S
     drive.torque = motor_torque(motor, base.strength, drive.target - angle, speed)
     excess = angle - minimum(maximum(angle, body.low), body.high)
-    stop = where(abs(excess) > 0, _LIMIT_DAMPING + _LIMIT_STIFFNESS * DT, 0)
-    torque = drive.torque + drive.disturbance - _LIMIT_STIFFNESS * excess - stop * speed
+    back, firmness = resistance(abs(excess))
+    wanted = where(excess > 0, -back, back) - DAMPING * speed
+    stop = where((link.qdd - wanted) * excess > 0, body.stop_mass * firmness, 0)
+    torque = drive.torque + drive.disturbance + stop * wanted
     U, u = IA @ S, torque - S @ pA
-    D_inverse = 1 / (S @ U + motor.armature + stop * DT)
+    D_inverse = 1 / (S @ U + motor.armature + stop)
     Ia = symmetric(IA - np.outer(U * D_inverse, U))
     link.U, link.u, link.D_inverse = U, u, D_inverse
     parent.pA = parent.pA + pA + Ia @ link.c + U * (u * D_inverse)
@@ -109,11 +130,23 @@ def articulate(base: Any, motor: Any, drive: Any, body: Any, joint: Any, link: A
 
 
 @lanewise
-def move_base(base: Any, body: Any, link: Any) -> None:
-    """Solve for the base's acceleration, and take a semi-implicit Euler step."""
+def accelerate_base(base: Any, body: Any, link: Any) -> None:
     push = force_at(link.rotation @ body.centre, base.wrench[:3]) + np.array([*base.wrench[3:], 0, 0, 0])
-    link.a = a = _solve(symmetric(link.IA), push - link.pA)
-    twist, w, xyz = base.twist, base.wxyz[0], base.wxyz[1:]
+    link.a = _solve(symmetric(link.IA), push - link.pA)
+
+
+@lanewise
+def accelerate_joint(parent: Any, link: Any) -> None:
+    """Third pass, outward: accelerations."""
+    a = parent.a + link.c
+    link.qdd = (link.u - link.U @ a) * link.D_inverse
+    link.a = a + link.S * link.qdd
+
+
+@lanewise
+def move_base(base: Any, link: Any) -> None:
+    """A semi-implicit Euler step."""
+    a, twist, w, xyz = link.a, base.twist, base.wxyz[0], base.wxyz[1:]
     spin, velocity = twist[:3] + a[:3] * DT, twist[3:] + (a[3:] + cross(twist[:3], twist[3:])) * DT
     turn = spin * (DT / 2)
     wxyz = np.array([w - turn @ xyz, *(xyz + turn * w + cross(turn, xyz))])
@@ -122,12 +155,8 @@ def move_base(base: Any, body: Any, link: Any) -> None:
 
 
 @lanewise
-def move_joint(joint: Any, parent: Any, link: Any) -> None:
-    """Third pass, outward: accelerations, and the Euler step."""
-    a = parent.a + link.c
-    acceleration = (link.u - link.U @ a) * link.D_inverse
-    link.a = a + link.S * acceleration
-    joint.speed = joint.speed + acceleration * DT
+def move_joint(joint: Any, link: Any) -> None:
+    joint.speed = joint.speed + link.qdd * DT
     joint.angle = joint.angle + joint.speed * DT
 
 

@@ -8,13 +8,15 @@ import numpy as np
 from locomotion.physics.interface import GRAVITY, SUBSTEP_SECONDS
 from locomotion.robots import AXES, JOINTS, PARENTS, Robot
 
+GRIP = 10.0  # how much firmer a contact is across than along its normal, so that feet hardly creep
+
 
 def mjcf(robot: Robot, *, boxes: int = 0, gravity: float = GRAVITY) -> str:
     """With `boxes` movable boxes and a force sensor on each shape; or else alone on a floor, with servos."""
     root = ElementTree.Element("mujoco", model=robot.name)
     _add(root, "compiler", angle="radian", inertiafromgeom="false")
     option = _add(
-        root, "option", timestep=SUBSTEP_SECONDS, gravity=(0, 0, gravity), cone="elliptic", impratio=10
+        root, "option", timestep=SUBSTEP_SECONDS, gravity=(0, 0, gravity), cone="elliptic", impratio=GRIP
     )
     world = _add(root, "worldbody")
     _add_robot(world, robot)

@@ -73,5 +73,11 @@ class MuJoCo:
         )
 
 
+def apparent_masses(robot: Robot) -> tuple[np.ndarray, np.ndarray]:
+    """(links,) that a push on each link meets, and a torque in its joint. They scale contacts and stops."""
+    model = mujoco.MjModel.from_xml_string(mjcf(robot))
+    return 1 / model.body_invweight0[1:, 0], 1 / model.dof_invweight0[5:]
+
+
 def _rotation(wxyz: np.ndarray) -> Rotation:
     return Rotation.from_quat(np.roll(wxyz, -1, axis=1))

@@ -10,10 +10,12 @@ from locomotion.courses.boxes import MAX_BOXES
 from locomotion.physics import contacts, dynamics
 from locomotion.physics.interface import GRAVITY, SUBSTEPS, Loads, Start, State
 from locomotion.physics.lanes import WIDTH
+from locomotion.physics.reference import apparent_masses
 from locomotion.robots import AXES, PARENTS, Robot
 
 _LINKS = len(PARENTS)
 _NEAREST = 2  # boxes that one shape can touch at a time
+_ROUNDS = 6  # of Newton's method; more hardly bring it nearer to MuJoCo
 
 
 class _World(NamedTuple):
@@ -31,12 +33,12 @@ class _World(NamedTuple):
     is_sphere: np.ndarray  # (shapes,)
     links: np.ndarray  # (links,) working space, as are the rest
     nearby: np.ndarray  # (shapes, _NEAREST)
-    contacts: np.ndarray  # (shapes, _NEAREST)
-    touching: np.ndarray  # (shapes, _NEAREST) bool
+    contacts: np.ndarray  # (shapes * _NEAREST,)
+    touching: np.ndarray  # the index of each contact's shape
 
 
 class Stepper:
-    """A `Simulator`. It has no self-collision, and its feet creep by millimetres a second under load."""
+    """A `Simulator`. Unlike in MuJoCo, a capsule that lies along a box touches it at one point."""
 
     def __init__(self, robot: Robot, count: int, gravity: float = GRAVITY) -> None:
         groups, shapes = -(-count // WIDTH), len(robot.shapes)
@@ -54,15 +56,16 @@ class Stepper:
             is_sphere=np.array([shape.end is None for _, shape in robot.shapes]),
             links=_records(dynamics.LINK, _LINKS),
             nearby=_records(contacts.BOX, shapes, _NEAREST),
-            contacts=_records(contacts.CONTACT, shapes, _NEAREST),
-            touching=np.zeros((shapes, _NEAREST), bool),
+            contacts=_records(contacts.CONTACT, shapes * _NEAREST),
+            touching=np.zeros(shapes * _NEAREST, int),
         )
+        masses, stop_masses = apparent_masses(robot)
         bodies = [
-            (link.mass, link.centre, link.inertia_matrix, link.offset, axis, *link.limits)
-            for link, axis in zip(robot.links, (AXES[0], *AXES), strict=True)
+            (link.mass, link.centre, link.inertia_matrix, link.offset, axis, *link.limits, stop_mass)
+            for link, axis, stop_mass in zip(robot.links, (AXES[0], *AXES), stop_masses, strict=True)
         ]
         _fill(world.bodies, bodies)
-        _fill(world.capsules, [(s.start, s.end or s.start, s.radius) for _, s in robot.shapes])
+        _fill(world.capsules, [(s.start, s.end or s.start, s.radius, masses[n]) for n, s in robot.shapes])
         _fill(world.motor, [tuple(getattr(robot.motor, name) for name in dynamics.MOTOR.names or ())])
         # The lanes that no robot uses float in place.
         world.bases["wxyz"][:, 0], world.boxes["centre"] = 1, -100
@@ -137,7 +140,7 @@ def _fill(records: np.ndarray, rows: list[Any]) -> None:
 @numba.njit(error_model="numpy")
 def _advance(world: _World, groups: np.ndarray, substeps: int) -> None:
     """With no substeps, this only brings the shapes' places up to date."""
-    links, nearby, touching = world.links, world.nearby, world.touching
+    links, touching = world.links, world.touching
     for group in groups:
         base, bodies, joints = world.bases[group], world.bodies[group], world.joints[group]
         shapes = world.shapes[group]
@@ -150,33 +153,53 @@ def _advance(world: _World, groups: np.ndarray, substeps: int) -> None:
             if substep == substeps:
                 break
 
-            for n in range(_LINKS):
-                dynamics.weigh(base, bodies[n], links[n])
+            count = _find_contacts(world, group, substep == 0)
+            for _ in range(_ROUNDS if count else 1):
+                _accelerate(world, group, substep, count)
+            for k in range(count):
+                s = touching[k]
+                contacts.read_force(world.contacts[k], links[world.owners[s]], shapes[s])
             for s in range(len(shapes)):
-                shape, is_sphere = shapes[s], world.is_sphere[s]
-                if substep == 0:
-                    contacts.clear_tally(shape)
-                    _find_nearest(base, shape, is_sphere, world.boxes[group], nearby[s], world.contacts[s, 0])
-                for k in range(_NEAREST):
-                    box, contact = nearby[s, k], world.contacts[s, k]
-                    touching[s, k] = contacts.is_in_reach(box) and _meets(
-                        base, shape, is_sphere, box, contact
-                    )
-                    if touching[s, k]:
-                        contacts.press(base, shape, contact, links[world.owners[s]])
-
-            for n in range(_LINKS - 1, 0, -1):
-                drive, parent = world.drives[group, substep, n - 1], links[PARENTS[n]]
-                dynamics.articulate(base, world.motor[0], drive, bodies[n], joints[n - 1], links[n], parent)
-            dynamics.move_base(base, bodies[0], links[0])
-            for n in range(1, _LINKS):
-                dynamics.move_joint(joints[n - 1], links[PARENTS[n]], links[n])
-
-            for s in range(len(shapes)):
-                for k in range(_NEAREST):
-                    if touching[s, k]:
-                        contacts.read_force(world.contacts[s, k], links[world.owners[s]], shapes[s])
                 contacts.tally(shapes[s])
+            dynamics.move_base(base, links[0])
+            for n in range(1, _LINKS):
+                dynamics.move_joint(joints[n - 1], links[n])
+
+
+@register_jitable
+def _find_contacts(world: _World, group: int, begins_step: bool) -> int:
+    """Fill the first of `contacts` and `touching`, and return how many."""
+    base, count = world.bases[group], 0
+    for s in range(len(world.owners)):
+        shape, is_sphere, nearby = world.shapes[group, s], world.is_sphere[s], world.nearby[s]
+        if begins_step:
+            contacts.clear_tally(shape)
+            _find_nearest(base, shape, is_sphere, world.boxes[group], nearby, world.contacts[count])
+        for k in range(_NEAREST):
+            box, contact = nearby[k], world.contacts[count]
+            if contacts.is_in_reach(box) and _meets(base, shape, is_sphere, box, contact):
+                contacts.aim(world.capsules[s], contact, world.links[world.owners[s]])
+                world.touching[count] = s
+                count += 1
+    return count
+
+
+@register_jitable
+def _accelerate(world: _World, group: int, substep: int, count: int) -> None:
+    """One step of Newton's method on the first `count` contacts."""
+    base, bodies, joints, links = world.bases[group], world.bodies[group], world.joints[group], world.links
+    for n in range(_LINKS):
+        dynamics.weigh(base, bodies[n], links[n])
+    for k in range(count):
+        contacts.press(base, world.contacts[k], links[world.owners[world.touching[k]]])
+    for n in range(_LINKS - 1, 0, -1):
+        drive, parent = world.drives[group, substep, n - 1], links[PARENTS[n]]
+        dynamics.articulate(base, world.motor[0], drive, bodies[n], joints[n - 1], links[n], parent)
+    dynamics.accelerate_base(base, bodies[0], links[0])
+    for n in range(1, _LINKS):
+        dynamics.accelerate_joint(links[PARENTS[n]], links[n])
+    for k in range(count):
+        contacts.reconsider(world.contacts[k], links[world.owners[world.touching[k]]])
 
 
 @register_jitable

@@ -93,8 +93,26 @@ def test_both_settle_alike_with_one_foot_on_a_turned_block():
         hold(started(kind, boxes=boxes, **start), ANYMAL.rest, 100)[0] for kind in (Stepper, MuJoCo)
     )
     assert theirs.feet[0, 0, 2] > 0.1
-    np.testing.assert_allclose(ours.position, theirs.position, atol=0.02)
-    np.testing.assert_allclose(ours.angles, theirs.angles, atol=0.06)
+    np.testing.assert_allclose(ours.position, theirs.position, atol=0.002)
+    np.testing.assert_allclose(ours.angles, theirs.angles, atol=0.005)
+
+
+@pytest.mark.parametrize("name", ["anymal_d", "a1"])
+def test_landing_skidding_and_pressing_on_the_stops_agree_with_mujoco(name):
+    robot, rng, count = load_robot(name), np.random.default_rng(0), 64
+    start = {
+        "position": np.tile([0, 0, robot.standing_height + 0.03], (count, 1)),
+        "velocity": rng.uniform(-1.5, 1.5, (count, 3)) - (0, 0, 1.5),
+        "friction": rng.uniform(0.3, 1.2, count),
+    }
+    targets = robot.rest + rng.uniform(-1, 1, (count, 1, 12)) * np.tile([1.5, 0.3, 0.3], 4)
+    (ours, our_loads), (theirs, their_loads) = (
+        hold(started(kind, robot, count=count, **start), targets, 10) for kind in (Stepper, MuJoCo)
+    )
+    low, high = np.array([link.limits for link in robot.links[1:]]).T
+    assert ((theirs.angles < low) | (theirs.angles > high)).any() and their_loads.peaks.any()
+    assert np.percentile(np.abs(ours.angles - theirs.angles).max(axis=1), 75) < 0.005
+    assert np.percentile(np.abs(our_loads.peaks - their_loads.peaks).max(axis=1), 75) < 10
 
 
 @both

@@ -139,8 +139,9 @@ def test_targets_arrive_late():
 
 def test_success_is_the_pose_at_the_deadline_without_a_fall():
     environment, spy = make(kinds=["flat"] * 5)
+    legs_up = np.outer(np.arange(5) == 4, np.tile([0, np.pi, 0], 4))  # or they would bear the belly
     spy.change = lambda start: dataclasses.replace(
-        start, position=start.position * [[1], [1], [1], [1], [0.15]]
+        start, position=start.position * [[1], [1], [1], [1], [0.15]], angles=start.angles + legs_up
     )
     environment.reset(np.arange(5), headings=np.zeros(5))
     goal = environment.command
