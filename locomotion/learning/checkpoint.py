@@ -12,6 +12,7 @@ from locomotion.config import parse, plain
 from locomotion.learning.imitation import Imitator
 from locomotion.learning.learner import Learner
 from locomotion.learning.navigation import NavigationLearner
+from locomotion.learning.rehearsal import Rehearser
 from locomotion.learning.settings import Training
 from locomotion.policy import Policy
 from neural_scene import InputError
@@ -21,6 +22,10 @@ _FIRST_RATE = 1e-4  # It adapts within a batch, but a fresh optimiser's first st
 
 
 def begin(training: Training, device: str, steps: int = 0) -> Learner:
+    if training.pilot:
+        learner = Rehearser(training, device, steps)
+        learner.ppo.learning_rate = _FIRST_RATE
+        return learner
     if training.navigation is None:
         return Learner(training, device, steps)
     return (Imitator if training.navigation.teacher else NavigationLearner)(training, device, steps)
@@ -120,7 +125,8 @@ def _check_fit(path: object, old: Training, new: Training, *, may_add_senses: bo
     def shape(training: Training) -> dict[str, object]:
         senses = {f"task.senses.{key}": value for key, value in plain(training.task.senses).items()}
         networks = {f"learning.{key}": plain(training.learning)[key] for key in ("hidden", "symmetric")}
-        return senses | networks | {"navigation.sees": training.navigation and training.navigation.sees}
+        sees = training.navigation and training.navigation.sees
+        return senses | networks | {"navigation.sees": sees, "pilot": training.pilot and "a navigator"}
 
     # Only what comes after all that the old networks read can be added.
     addable = () if old.task.senses.ceiling else ("task.senses.footing", "task.senses.ceiling")

@@ -13,10 +13,9 @@ from torch.nn.functional import smooth_l1_loss
 from locomotion.learning import lessons
 from locomotion.learning.navigation import NavigationLearner
 from locomotion.navigation.coach import advice
-from locomotion.navigation.navigator import COMMAND, OWN, Navigator, load_navigator, outputs_for
+from locomotion.navigation.navigator import COMMAND, OWN, Navigator, load_teacher, outputs_for
 from locomotion.physics.interface import Simulator
 from locomotion.policy import Policy
-from neural_scene import InputError
 
 _RATE, _LAST_RATE = 2e-3, 5e-5
 _LESSONS = 2048  # in a minibatch
@@ -50,9 +49,7 @@ class Imitator(NavigationLearner):
 
     def _load_skills(self) -> dict[str, Policy]:
         name = self._settings.teacher
-        self._teacher = None if name == "coach" else load_navigator(str(name))
-        if self._teacher and self._teacher.weights_id:
-            raise InputError(f"navigation.teacher: {name} reads the latent; name one that sees truth")
+        self._teacher = None if name == "coach" else load_teacher(str(name))
         return self._teacher.skills if self._teacher else super()._load_skills()
 
     def _inputs(self, own: list[np.ndarray], truth: np.ndarray) -> dict[str, torch.Tensor]:

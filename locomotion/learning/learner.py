@@ -1,5 +1,6 @@
 """rsl-rl's PPO on one of our environments."""
 
+import copy
 from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
@@ -14,6 +15,7 @@ from rsl_rl.storage import RolloutStorage
 from tensordict import TensorDict
 
 from locomotion.learning.networks import Spectrum, TiedMLP
+from locomotion.learning.retries import Retries
 from locomotion.learning.settings import Training
 from locomotion.learning.soap import Soap
 from locomotion.physics.interface import STEP_SECONDS, Simulator
@@ -37,9 +39,25 @@ _SIMULATORS: dict[str, Callable[[Robot, int], Simulator]] = {
 }
 
 
+def take_layers(
+    mlp: TiedMLP, seen: Spectrum, layers: list[tuple[np.ndarray, np.ndarray]], source: object
+) -> None:
+    """`TiedMLP.tie`, for layers that may not fit."""
+    hidden = [len(bias) for _, bias in layers[:-1]]
+    if hidden != [len(bias) * mlp.images for bias in mlp.biases[:-1]]:
+        raise InputError(f"{source} was trained with learning.hidden = {hidden}; keep it")
+    mlp.tie(layers, seen)
+    for (was, _), (now, _) in zip(layers, mlp.untied(seen), strict=True):
+        if not np.allclose(was, now[: len(was)], atol=0.01):
+            raise InputError(f"{source} is not symmetric; set learning.symmetric=false")
+
+
 class Learner:
     _SECONDS, _ACTIONS = STEP_SECONDS, 12  # of one step
     weights_id: str | None = None  # of the perception that the policy depends on
+    _observation: TensorDict
+    _mean: Any = None  # of the actor's network, over the last `_averaged` steps
+    _averaged = 0.0
 
     def __init__(self, training: Training, device: str = "cpu", steps: int = 0) -> None:
         """`steps` were taken before, so that a resumed run does not meet the same episodes again."""
@@ -65,6 +83,9 @@ class Learner:
             use_mixed_precision=learning.bfloat16,
             device=device,
         )
+        self._retries = Retries(
+            self.environment, learning.retries, round(learning.rewind / self._SECONDS), rng
+        )
         if learning.optimiser == "soap":
             self.ppo.optimizer = Soap(self.ppo.optimizer.param_groups[0]["params"], self.ppo.learning_rate)
 
@@ -73,7 +94,8 @@ class Learner:
 
     def restart(self) -> None:
         """Begin every episode anew, as after a change of the levels."""
-        self.environment.reset(np.arange(self.environment.count))
+        self.environment.reset(robots := np.arange(self.environment.count))
+        self._retries.forget(robots)
         self._observation = self._observe()
 
     def iterate(self) -> dict[str, float]:
@@ -89,10 +111,12 @@ class Learner:
         losses = self._update()
         batch = self.environment.count * self.training.learning.rollout
         self.steps += batch
+        self._average(batch)
         return {
             "reward/total": sum(rewards.values()) / (batch * self._SECONDS),
             **{f"reward/{name}": total / (batch * self._SECONDS) for name, total in rewards.items()},
             **{f"episodes/{name}": ends[name] / ends["all"] for name in ("success", "fall") if ends["all"]},
+            **({"episodes/fell_again": ends["fell_again"] / ends["retries"]} if ends["retries"] else {}),
             **{f"level/{kind}": level for kind, level in self.levels.means().items()},
             **{f"loss/{name}": loss for name, loss in losses.items()},
             "learning/rate": self.ppo.learning_rate,
@@ -100,18 +124,12 @@ class Learner:
         }
 
     def policy(self) -> Policy:
-        layers = self.ppo.actor.mlp.untied(self.seen)
+        layers = self._network.untied(self.seen)
         return Policy(layers, self.environment.task, self.inherited_steps + self.steps)
 
     def take_layers(self, policy: Policy, source: object) -> None:
         """Make the actor compute this policy. Inputs after the policy's own start unheeded."""
-        hidden = tuple(len(bias) for _, bias in policy.layers[:-1])
-        if hidden != self.training.learning.hidden:
-            raise InputError(f"{source} was trained with learning.hidden = {list(hidden)}; keep it")
-        self.ppo.actor.mlp.tie(policy.layers, self.seen)
-        for (was, _), (now, _) in zip(policy.layers, self.policy().layers, strict=True):
-            if not np.allclose(was, now[: len(was)], atol=0.01):
-                raise InputError(f"{source} is not symmetric; set learning.symmetric=false")
+        take_layers(self.ppo.actor.mlp, self.seen, policy.layers, source)
 
     def save_policy(self, path: Path) -> None:
         self.policy().save(path)
@@ -124,9 +142,27 @@ class Learner:
         seen = mirrors.joined(*layout(task.senses).values())
         self.seen, self._known = Spectrum(seen, images), Spectrum(mirrors.joined(seen, SECRETS), images)
         self._observation = self._observe()
-        spread = {"class_name": GaussianDistribution, "init_std": learning.first_std, "std_type": "log"}
-        actor = self._model(self.seen, Spectrum(mirrors.JOINTS, images), 0.05, spread=spread)
-        return actor, self._model(self._known, Spectrum(mirrors.scalars(1), images), 0.3)
+        return self._skill_models(images)
+
+    def _skill_models(self, images: int, **changes: Any) -> tuple[MLPModel, MLPModel]:
+        std = self.training.learning.first_std
+        spread = {"class_name": GaussianDistribution, "init_std": std, "std_type": "log"}
+        actor = self._model(self.seen, Spectrum(mirrors.JOINTS, images), 0.05, spread=spread, **changes)
+        return actor, self._model(self._known, Spectrum(mirrors.scalars(1), images), 0.3, **changes)
+
+    @property
+    def _network(self) -> Any:
+        """The actor's, as the policy's file gets it."""
+        return self._mean or self.ppo.actor.mlp
+
+    def _average(self, batch: int) -> None:
+        """Once little is left to learn, most of an update is noise, which a running mean leaves out."""
+        if not (span := self.training.learning.averaging):
+            return
+        self._mean = self._mean or copy.deepcopy(self.ppo.actor.mlp).requires_grad_(False)
+        self._averaged = min(self._averaged + batch, max(span, batch))
+        for mean, now in zip(self._mean.parameters(), self.ppo.actor.mlp.parameters(), strict=True):
+            mean.lerp_(now.detach(), batch / self._averaged)
 
     def _update(self) -> dict[str, float]:
         return self.ppo.update()[0]
@@ -145,10 +181,13 @@ class Learner:
             cut = self._hasty & environment.command.should_stand & ~done
             cut &= self._rng.random(environment.count) < self._SECONDS / _LINGERING
             done, succeeded = done | cut, succeeded | cut
-        if len(ended := np.flatnonzero(done)):
-            ends.update(all=len(ended), success=int(succeeded.sum()), fall=int(outcome.fell.sum()))
-            self.levels.record(ended, succeeded[ended])
-            environment.reset(ended)
+        cut = cut | (self._retries.are_over() & ~done)
+        done, is_retrying = done | cut, self._retries.is_retrying
+        first = np.flatnonzero(done & ~is_retrying)
+        ends.update(all=len(first), success=int(succeeded[first].sum()), fall=int(outcome.fell[first].sum()))
+        ends.update(retries=int(done[is_retrying].sum()), fell_again=int(outcome.fell[is_retrying].sum()))
+        self.levels.record(first, succeeded[first])
+        self._retries.go_on(np.flatnonzero(done), outcome.fell)
         self._observation = self._observe()
         extras = {"time_outs": torch.from_numpy(cut)}
         reward = torch.from_numpy(terms.sum(axis=0)).to(self.device)

@@ -15,7 +15,7 @@ from locomotion.learning.student import Student
 from locomotion.navigation.environment import SECRETS, Navigation
 from locomotion.navigation.geometry import GEOMETRY
 from locomotion.navigation.latents import Latents
-from locomotion.navigation.navigator import COMMAND, OWN, Navigator
+from locomotion.navigation.navigator import COMMAND, OWN, Navigator, load_navigator
 from locomotion.navigation.skills import DECISION_STEPS, Skills, load_skills
 from locomotion.physics.interface import STEP_SECONDS, Simulator
 from locomotion.policy import Policy
@@ -30,7 +30,7 @@ class NavigationLearner(Learner):
     environment: Navigation
 
     def save_policy(self, path: Path) -> None:
-        reader = self.ppo.actor.mlp.reader.state_dict() if self._latents else {}
+        reader = self._network.reader.state_dict() if self._latents else {}
         arrays = {name: tensor.cpu().numpy() for name, tensor in reader.items()}
         Navigator(self.policy(), self._skills, self.weights_id, arrays).save(path)
 
@@ -69,7 +69,8 @@ class NavigationLearner(Learner):
         return "latent" if self._latents else "known"
 
     def _load_skills(self) -> dict[str, Policy]:
-        return load_skills(self._settings.skills)
+        places = self._settings.skills
+        return load_navigator(places).skills if isinstance(places, str) else load_skills(places)
 
     def _observe(self) -> TensorDict:
         *own, truth = self.environment.observe()

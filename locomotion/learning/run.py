@@ -63,8 +63,8 @@ def _open(training: Training, folder: Path, start_from: Path | None) -> Learner:
         return checkpoint.resume(folder / checkpoint.FILE_NAME, training, device)
     if start_from is None:
         return checkpoint.begin(training, device)
-    if training.navigation:
-        raise InputError("--start-from is for skills; a navigator learns from navigation.teacher")
+    if training.navigation or training.pilot:
+        raise InputError("--start-from is for one skill; name a navigator by navigation.teacher, or by pilot")
     if (start_from / checkpoint.FILE_NAME).exists():
         return checkpoint.warm_start(start_from / checkpoint.FILE_NAME, training, device)
     return checkpoint.adopt(policy.load_policy(str(start_from)), start_from, training, device)

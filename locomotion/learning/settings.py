@@ -29,6 +29,9 @@ class Learning:
     gae_lambda: Share = 0.95
     kl: Positive = 0.02  # that the learning rate is adapted to
     cut_short: Share = 0.0  # of the robots begin anew soon after they arrive, and do not await the deadline
+    retries: Annotated[int, Field(ge=0)] = 0  # of the moments before each fall
+    rewind: Positive = 2.0  # seconds by which a retry goes back, at most
+    averaging: NonNegative = 0  # steps of a stage over which the saved policy's weights are a running mean
     optimiser: Literal["soap", "adam"] = "soap"
     bfloat16: bool = False  # faster only on hardware that has it
 
@@ -43,7 +46,8 @@ class Navigation:
     teacher: str | None = None  # to imitate: `coach`, or a navigator that sees the truth; else PPO
     views: Count = 1  # A student learns from each map this often, turned and shifted a little.
     replays: Count = 8  # that a lesson gets, on average
-    skills: dict[str, str] = Field(default_factory=dict)  # files or runs' folders, beside the shipped ones
+    # Files or runs' folders by name, beside the shipped ones; or a navigator, for all of its skills.
+    skills: dict[str, str] | str = Field(default_factory=dict)
     difficulty: Range = (0.3, 0.9)  # of the obstacles
     skill_entropy: NonNegative = 3.0  # for the choice of skill, as a factor on `learning.entropy`
 
@@ -58,6 +62,7 @@ class Navigation:
 class Training:
     task: Task
     navigation: Navigation | None = None  # A step is then a decision, and the skills set `task.senses`.
+    pilot: str | None = None  # A navigator that sees the truth, all of whose skills learn at its orders.
     learning: Learning = Learning()
     simulator: Literal["stepper", "mujoco", "both"] = "stepper"
     seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
@@ -66,6 +71,10 @@ class Training:
     def __post_init__(self) -> None:
         if (self.navigation is None) == (self.task.senses.command == "destination"):
             raise ValueError("navigation and task.senses.command = destination need each other")
+        if self.learning.retries and self.navigation and self.navigation.sees == "latent":
+            raise ValueError("a map cannot go back, so learning.retries must be 0 where sees = latent")
+        if self.pilot and self.task.senses.command != "goal":
+            raise ValueError("pilot needs task.senses.command = goal; begin with the config rehearse")
 
 
 def config_names() -> list[str]:

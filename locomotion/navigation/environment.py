@@ -5,9 +5,10 @@ import dataclasses
 
 import numpy as np
 
-from locomotion.navigation.geometry import POINTS, geometry, vague_points
+from locomotion.navigation.geometry import geometry
 from locomotion.navigation.navigator import orders, own_inputs
 from locomotion.navigation.skills import DECISION_STEPS, Skills
+from locomotion.navigation.vagueness import Vagueness
 from locomotion.physics.interface import Simulator
 from locomotion.tasks import mirrors
 from locomotion.tasks.commands import Destination
@@ -22,7 +23,7 @@ SECRETS = mirrors.scalars(3)  # See `Navigation.secrets`.
 class Navigation(Environment):
     """`sizes` gives the obstacles' difficulty, and `reaches` the share of the route at which the goal is.
 
-    With `is_vague`, the geometry has a student's errors, so that a teacher does not rely on what that misses.
+    With `is_vague`, the geometry has a student's errors.
     """
 
     command: Destination
@@ -38,22 +39,23 @@ class Navigation(Environment):
         *,
         is_vague: bool,
     ) -> None:
-        self.skills, self._reaches, self._is_vague = skills, reaches, is_vague
-        self._looks_at = np.tile(POINTS, (len(sizes.kinds), 1, 1))
+        self.skills, self._reaches = skills, reaches
+        self._vagueness = Vagueness(len(sizes.kinds), rng) if is_vague else None
         self.episodes = np.zeros(len(sizes.kinds), int)  # that each robot has begun
         super().__init__(task, simulator, sizes, FaultySight(task.noise, len(sizes.kinds), rng), rng)
 
     def reset(self, robots: np.ndarray, headings: np.ndarray | None = None) -> None:
         self.command.reach[robots] = self._reaches.difficulties(robots)
         self.episodes[robots] += 1
-        if self._is_vague:
-            self._looks_at[robots] = vague_points(len(robots), self._rng)
+        if self._vagueness:
+            self._vagueness.reset(robots)
         super().reset(robots, headings)
 
     def observe(self) -> list[np.ndarray]:
         """A teacher's input: the parts of `OWN`, and last the `GEOMETRY`."""
         self._parts = super().observe()
-        return [*own_inputs(self._parts, self.command), geometry(self.state, self.boxes, self._looks_at)]
+        look = self._vagueness.geometry if self._vagueness else geometry
+        return [*own_inputs(self._parts, self.command), look(self.state, self.boxes)]
 
     def observe_from(self, moves: np.ndarray) -> list[np.ndarray]:
         """The last `observe`, had the bases been moved by (N, 4, 4) that turn only about their own z."""

@@ -116,6 +116,13 @@ def load_navigator(name: str | Path) -> Navigator:
     return Navigator(network, skills, description["weights_id"], reader)
 
 
+def load_teacher(name: str) -> Navigator:
+    teacher = load_navigator(name)
+    if teacher.weights_id:
+        raise InputError(f"{name} reads the latent; name a navigator that sees truth")
+    return teacher
+
+
 Agent = Policy | Navigator | Scripted
 
 

@@ -26,6 +26,12 @@ class Orders(NamedTuple):
     heading: np.ndarray  # (N,)
     seconds: np.ndarray  # (N,)
 
+    def give(self, goal: Goal) -> np.ndarray:
+        """Set the skills' goal, and return the skills."""
+        goal.target[:], goal.heading[:] = self.target, self.heading
+        goal.steps_left[:] = np.rint(np.clip(self.seconds, 0, 1e6) / STEP_SECONDS)
+        return self.skill
+
 
 def load_skills(places: Mapping[str, str | Path] | None = None) -> dict[str, Policy]:
     """The shipped skills, and those in these files or runs' folders, which may replace them."""
@@ -67,8 +73,7 @@ class Skills:
         return self.names.index(name)
 
     def order(self, orders: Orders) -> None:
-        self.active, self._goal.target[:], self._goal.heading[:] = orders.skill, orders.target, orders.heading
-        self._goal.steps_left[:] = np.rint(np.clip(orders.seconds, 0, 1e6) / STEP_SECONDS)
+        self.active = orders.give(self._goal)
 
     def act(self, parts: list[np.ndarray], state: State) -> np.ndarray:
         """(N, 12) actions, once a control step. The orders replace the observation's command."""

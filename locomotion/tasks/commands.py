@@ -81,6 +81,10 @@ class Goal:
     def succeeded(self) -> np.ndarray:
         return self.should_stand
 
+    def memories(self) -> list[np.ndarray]:
+        """What changes within an episode, and does not follow from the state."""
+        return [self.steps_left]
+
 
 class Destination(Goal):
     """Be at a place along a course's route when the time runs out, facing any way."""
@@ -121,6 +125,9 @@ class Destination(Goal):
 
     def succeeded(self) -> np.ndarray:
         return (self.distance < ARRIVED) & ~self.strayed
+
+    def memories(self) -> list[np.ndarray]:
+        return [self.steps_left, self.strayed]
 
 
 class Velocity:
@@ -173,6 +180,9 @@ class Velocity:
     def succeeded(self) -> np.ndarray:
         """Whether the episode's mean velocity was near the command."""
         return np.hypot(*self._summed_error.T) / self._STEPS < 0.05 + 0.25 * np.hypot(*self.twist[:, :2].T)
+
+    def memories(self) -> list[np.ndarray]:
+        return [self.steps_left, self._summed_error]
 
 
 COMMANDS: dict[str, type[Goal] | type[Velocity]] = {

@@ -6,11 +6,20 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
+from scipy.spatial.transform import Rotation
 
 from locomotion import erfi
 from locomotion.courses.boxes import BOX, MAX_BOXES, ground_and_ceiling, padded
 from locomotion.courses.kinds import KINDS
-from locomotion.physics.interface import STEP_SECONDS, SUBSTEP_SECONDS, SUBSTEPS, Loads, Simulator, State
+from locomotion.physics.interface import (
+    STEP_SECONDS,
+    SUBSTEP_SECONDS,
+    SUBSTEPS,
+    Loads,
+    Simulator,
+    Start,
+    State,
+)
 from locomotion.tasks import episodes, mirrors
 from locomotion.tasks.commands import COMMANDS, Goal
 from locomotion.tasks.observation import MAX_ACTION, Observer, own_axes, scan_points
@@ -24,6 +33,7 @@ _TROT = np.array([1, -1, -1, 1], np.float32)  # diagonal legs swing together
 _LOOK_AHEAD, _LOW_STEP = 0.15, 0.06  # metres; an ordinary swing clears a low step
 _SHOVE_STEPS, _SHOVE_CHANCE = 5, STEP_SECONDS / 5
 _WAVER_STEPS, _SURE_WITHIN = 10, 0.4  # metres from a goal
+_MOTION = "position", "rotation", "velocity", "spin", "angles", "speeds"
 
 
 class Outcome(NamedTuple):
@@ -39,6 +49,8 @@ class Outcome(NamedTuple):
 class Environment:
     """Call `observe` and `step` in turn, and `reset` the robots whose episodes have ended."""
 
+    state: State
+
     def __init__(
         self,
         task: Task,
@@ -46,13 +58,14 @@ class Environment:
         schedule: episodes.Schedule,
         sight: Sight,
         rng: np.random.Generator,
+        command: Goal | None = None,
     ) -> None:
         self.task, self.robot, self.count = task, simulator.robot, len(schedule.kinds)
         self._simulator, self._schedule, self._sight, self._rng = simulator, schedule, sight, rng
         self._generator = torch.Generator().manual_seed(int(rng.integers(2**62)))
         self._observer, self._points = Observer(task.senses, self.count), scan_points(task.senses)
         self._base, self._feet = self.robot.shapes_of("base"), self.robot.shapes_of("foot")
-        self.command = COMMANDS[task.senses.command](self.count)
+        self.command = command or COMMANDS[task.senses.command](self.count)
         self.boxes = np.zeros((self.count, MAX_BOXES), BOX)
         self.wrench = np.zeros((self.count, 6), np.float32)  # on the base; see `Simulator.step`
         self._offsets = torch.zeros(self.count, 1, 12)
@@ -60,7 +73,7 @@ class Environment:
         self._lowest, self._start_height, self._difficulty = np.zeros((3, self.count), np.float32)
         self._touching, self._heights = np.zeros((self.count, 4), bool), np.zeros((self.count, 4), np.float32)
         self._foot_velocity = np.zeros((self.count, 4, 3), np.float32)
-        self._waver = np.zeros((self.count, 3))
+        self._waver, self._bodies = np.zeros((2, self.count, 3))  # the latter: friction, payload, strength
         self.strictness = 1.0  # factor on the costs of effort
         self._steps = 0
         self.reset(np.arange(self.count))
@@ -79,11 +92,10 @@ class Environment:
         yaw = yaw if headings is None else headings
         start = episodes.standing(task, self.robot, self.boxes[robots], ground, yaw, rng)
         observer = self._observer
-        memories = observer.actions, observer.history, self._touching, self._heights, self._foot_velocity
         rows, donors = self._pair_with_donors(robots)
         if len(rows):
             episodes.take_over(start, rows, self.robot, self.state, donors)
-        for memory in memories:
+        for memory in self._gait():
             memory[robots] = 0
             memory[robots[rows]] = memory[donors]
         observer.phase[robots] = rng.uniform(0, 2 * np.pi, count)
@@ -91,10 +103,22 @@ class Environment:
         delay = np.rint(rng.uniform(*task.dynamics.delay, count) / SUBSTEP_SECONDS)
         self._late[robots, :, 0] = np.arange(SUBSTEPS) < delay[:, None]
         self._offsets[robots] = erfi.episode_offsets((count, 1, 12), task.erfi.limit, self._generator)
-        self._simulator.reset(robots, start)
+        self._bodies[robots] = np.column_stack([start.friction, start.payload, start.strength])
         self._sight.reset(robots, start.boxes)
-        self.state: State = self._simulator.state()
-        self.command.follow(self.state)
+        self._place(robots, start)
+
+    def moment(self) -> list[np.ndarray]:
+        """All that changes within an episode, as (N, ...) arrays. Copy them before the next step."""
+        return [*(getattr(self.state, name) for name in _MOTION), *self._memories()]
+
+    def rewind(self, robots: np.ndarray, moment: list[np.ndarray]) -> None:
+        """Put these ascending indices back to their rows of a `moment` of their present episodes."""
+        motion = dict(zip(_MOTION, moment, strict=False))
+        for memory, rows in zip(self._memories(), moment[len(_MOTION) :], strict=True):
+            memory[robots] = rows
+        wxyz = Rotation.from_matrix(motion.pop("rotation")).as_quat(scalar_first=True)
+        body = dict(zip(("friction", "payload", "strength"), self._bodies[robots].T, strict=True))
+        self._place(robots, Start(boxes=self.boxes[robots], wxyz=wxyz, **motion, **body))
 
     def measured(self) -> State:
         """The state, with the noise of the robots' own senses."""
@@ -173,6 +197,18 @@ class Environment:
         self._foot_velocity, self._touching, self._heights = step.foot_velocity, step.touching, step.clearance
         timed_out = (self.command.steps_left <= 0) & ~fell
         return Outcome(fell, timed_out, timed_out & self.command.succeeded(), loads, rewards)
+
+    def _place(self, robots: np.ndarray, start: Start) -> None:
+        self._simulator.reset(robots, start)
+        self.state = self._simulator.state()
+        self.command.follow(self.state)
+
+    def _gait(self) -> list[np.ndarray]:
+        observer = self._observer
+        return [observer.actions, observer.history, self._touching, self._heights, self._foot_velocity]
+
+    def _memories(self) -> list[np.ndarray]:
+        return [*self._gait(), self._observer.phase, *self.command.memories()]
 
     def _order(self) -> np.ndarray:
         """The command as the policy hears it. Its error changes five times a second."""

@@ -69,9 +69,7 @@ class Observer:
         self.history[:, 0, 12:] = state.speeds * 0.15
         self.phase = (self.phase + 2 * np.pi * STEP_SECONDS / self._senses.period) % (2 * np.pi)
         parts = [
-            own_axes(state, state.velocity),
-            own_axes(state, state.spin) * 0.5,
-            (_UP - state.rotation[:, 2]) * 2,
+            *motion(state),
             (state.angles - self._robot.rest) * 2,
             self.actions * 0.5,
             self.history.reshape(count, -1),
@@ -89,6 +87,12 @@ class Observer:
                 ceiling = heights[1].reshape(count, *self._senses.scan)[:, ::2, ::2].reshape(count, -1)
                 parts.append((_HEADROOM - np.clip(ceiling, 0, _HEADROOM)) * _SCAN_SCALE)
         return parts
+
+
+def motion(state: State) -> list[np.ndarray]:
+    """An observation's first parts: velocity, spin and gravity."""
+    velocity, spin = own_axes(state, state.velocity), own_axes(state, state.spin)
+    return [velocity, spin * 0.5, (_UP - state.rotation[:, 2]) * 2]
 
 
 def own_axes(state: State, vectors: np.ndarray) -> np.ndarray:

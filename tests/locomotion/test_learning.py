@@ -12,6 +12,7 @@ from locomotion.cli import main
 from locomotion.learning import checkpoint, comparison
 from locomotion.learning.learner import Learner
 from locomotion.learning.networks import Spectrum, TiedMLP
+from locomotion.learning.retries import Retries
 from locomotion.learning.settings import load_training
 from locomotion.learning.soap import Soap
 from locomotion.policy import Policy, load_policy
@@ -65,6 +66,60 @@ def test_robots_that_have_arrived_begin_anew_and_count_as_successes(monkeypatch)
         goal.target[:], goal.heading[:] = 0, learner.environment.state.yaw
         assert learner.iterate().get("episodes/success", 0) == share
         assert (learner.levels.levels.max() > 0) == share
+
+
+@pytest.mark.parametrize("simulator", ["stepper", "mujoco"])
+def test_a_robot_that_goes_back_moves_as_it_did_before(simulator):
+    settings = [f"simulator={simulator}", "task.erfi.variant=rao", "task.dynamics.payload=5"]
+    environment = Learner(load_training("walk", [*TINY, *settings])).environment
+    actions = np.random.default_rng(0).normal(0, 0.5, (10, 16, 12))
+
+    def moved(by):
+        for action in by:
+            environment.step(action)
+        return np.hstack([part.reshape(16, -1) for part in environment.moment()])
+
+    moved(actions[:5])
+    moment = [part[::2].copy() for part in environment.moment()]
+    first = moved(actions[5:])
+    environment.rewind(np.arange(0, 16, 2), moment)
+    differences = np.abs(moved(actions[5:]) - first).max(axis=1)
+    assert differences[::2].max() < 0.02 and differences[1::2].min() > 1
+
+
+def test_a_fall_is_tried_again_from_before_it_and_then_a_new_episode_begins():
+    environment = Learner(load_training("walk", TINY)).environment
+    retries, clock = Retries(environment, 3, 12, np.random.default_rng(0)), environment.command.steps_left
+    clock[:], resumed, target = 1000, [], environment.command.target[0].copy()
+    retries.forget(np.arange(16))
+    for step in range(100):
+        clock -= 1
+        fell = (np.arange(16) == 0) & (step == 29)
+        ended = np.flatnonzero(fell | retries.are_over())
+        assert not len(ended) or clock[0] <= 970
+        retries.go_on(ended, fell)
+        if len(ended):
+            is_same = np.array_equal(environment.command.target[0], target)
+            resumed.append(int(clock[0]) if is_same else None)
+    assert len(resumed) == 4 and resumed[-1] is None and all(972 < left <= 984 for left in resumed[:-1])
+    assert (clock[1:] == 900).all() and not retries.is_retrying.any()
+
+
+def test_only_first_tries_move_the_curriculum():
+    settings = ["learning={retries: 50, rewind: 0.2, rollout: 40}", "task.curriculum={first: 1, review: 0}"]
+    learner = Learner(load_training("walk", [*TINY, *settings]))
+    learner.environment._lowest[:] = 9
+    assert learner.iterate()["episodes/fell_again"] == 1
+    assert learner.levels.levels == pytest.approx(1 - learner.training.task.curriculum.down)
+
+
+def test_the_saved_policy_is_a_running_mean_of_the_actor():
+    learner, weights = Learner(load_training("walk", [*TINY, "learning.averaging=128"])), []
+    for _ in range(3):
+        learner.iterate()
+        weights.append(learner.ppo.actor.mlp.untied(learner.seen)[0][0])
+    assert np.abs(weights[2] - weights[0]).max() > 1e-4
+    np.testing.assert_allclose(learner.policy().layers[0][0], np.average(weights, 0, (1, 1, 2)), atol=1e-6)
 
 
 def test_a_checkpoint_holds_all_that_a_run_needs(tmp_path):

@@ -10,8 +10,8 @@ from scipy.spatial.transform import Rotation
 pytest.importorskip("mujoco.batch", reason="needs MuJoCo, from the locomotion extra")
 
 from locomotion.cli import main
-from locomotion.courses.boxes import ground_and_ceiling, padded
-from locomotion.courses.course import Course, Waypoint, beside, seconds_along
+from locomotion.courses.boxes import block, ground_and_ceiling, padded
+from locomotion.courses.course import FLOOR, Course, Waypoint, beside, seconds_along
 from locomotion.courses.kinds import KINDS
 from locomotion.evaluation.piloted import Piloted
 from locomotion.evaluation.runs import evaluate, stage
@@ -21,11 +21,12 @@ from locomotion.learning.lessons import Lessons
 from locomotion.learning.settings import load_training
 from locomotion.navigation import navigator
 from locomotion.navigation.coach import advice
-from locomotion.navigation.geometry import GEOMETRY, GROUND, POINTS, geometry, vague_points
+from locomotion.navigation.geometry import GEOMETRY, GROUND, POINTS, geometry
 from locomotion.navigation.navigator import load_navigator, orders, outputs_for
 from locomotion.navigation.reader import read
 from locomotion.navigation.scripted import Scripted, Waypoints
 from locomotion.navigation.skills import Orders, Skills, load_skills
+from locomotion.navigation.vagueness import Vagueness
 from locomotion.pipeline import Pipeline
 from locomotion.policy import Policy, load_policy
 from locomotion.tasks import mirrors
@@ -183,11 +184,18 @@ def test_the_teacher_tells_a_table_from_a_box_and_its_view_mirrors():
     )
 
 
-def test_a_teacher_in_training_misses_the_rim_by_varying_amounts():
-    points = vague_points(50, np.random.default_rng(0))
-    radii, is_rim = np.linalg.norm(points, axis=2), np.hypot(*POINTS.T) > 1.87
-    assert 1.65 < radii[:, is_rim].mean(axis=1).min() < 1.75 < 1.85 < radii[:, is_rim].mean(axis=1).max()
-    assert np.abs(points - POINTS)[:, np.hypot(*POINTS.T) < 1.7].max() < 0.131
+def test_a_teacher_in_training_is_unsure_of_edges_far_heights_and_the_rim_but_not_of_its_own_ground():
+    boxes = padded([FLOOR, block((0.7, 9), (-9, 9), (0, 0.8)), block((-9, -1.8), (-9, 9), (0, 1))])[None]
+    vagueness, views = Vagueness(1, np.random.default_rng(0)), []
+    for _ in range(100):
+        vagueness.reset(np.arange(1))
+        views.append(vagueness.geometry(at(0, 0), boxes)[0, : len(POINTS)])
+    own, edge, box, rim = (
+        np.array(views)[:, (POINTS == (x, 0)).all(axis=1).argmax()] for x in (0, 0.75, 1.25, -1.875)
+    )
+    assert np.abs(own).max() < 1e-4
+    assert 0.5 < (edge > 0.4).mean() < 0.95 and 0.2 < (rim > 0.4).mean() < 0.8
+    assert box.mean() == pytest.approx(0.8, abs=0.04) and 0.05 < box.std() < 0.2
 
 
 def test_the_hybrid_distribution_is_a_gaussian_times_a_categorical():
