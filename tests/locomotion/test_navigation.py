@@ -191,7 +191,7 @@ def test_a_teacher_in_training_is_unsure_of_edges_far_heights_and_the_rim_but_no
         vagueness.reset(np.arange(1))
         views.append(vagueness.geometry(at(0, 0), boxes)[0, : len(POINTS)])
     own, edge, box, rim = (
-        np.array(views)[:, (POINTS == (x, 0)).all(axis=1).argmax()] for x in (0, 0.75, 1.25, -1.875)
+        np.array(views)[:, ((x, 0) == POINTS).all(axis=1).argmax()] for x in (0, 0.75, 1.25, -1.875)
     )
     assert np.abs(own).max() < 1e-4
     assert 0.5 < (edge > 0.4).mean() < 0.95 and 0.2 < (rim > 0.4).mean() < 0.8
