@@ -63,10 +63,10 @@ def film(
             result = "fell" if outcome.fell[0] else "success" if outcome.succeeded[0] else "missed"
             left, right = titles()
             captions = f"{left}, {step * STEP_SECONDS:.1f} s  {result if ended else ''}", right
-            panels = _course(caster, focus, environment), _map(seen(), focus)
+            panels = _course(caster, focus, environment), (_map(seen(), focus), np.inf)
             frames.append(Image.new("RGB", (2 * _SIZE[0], _SIZE[1])))
-            for n, (panel, caption) in enumerate(zip(panels, captions, strict=True)):
-                _draw_robot(ImageDraw.Draw(panel), focus, environment.robot, environment.state)
+            for n, ((panel, depths), caption) in enumerate(zip(panels, captions, strict=True)):
+                _draw_robot(panel, depths, focus, environment.robot, environment.state)
                 ImageDraw.Draw(panel).text((8, 6), caption, _INK, font_size=14)
                 frames[-1].paste(panel, (n * _SIZE[0], 0))
     durations = [round(1000 * _STEPS_A_FRAME * STEP_SECONDS)] * (len(frames) - 1) + [1000]
@@ -80,7 +80,8 @@ def _project(points: np.ndarray, focus: np.ndarray) -> np.ndarray:
     return (points - focus) @ _VIEW.T * _SCALE + [*(_SIZE * (0.5, 0.42)), 0]
 
 
-def _course(caster: RayCaster, focus: np.ndarray, environment: Environment) -> Image.Image:
+def _course(caster: RayCaster, focus: np.ndarray, environment: Environment) -> tuple[Image.Image, np.ndarray]:
+    """Its picture, and each pixel's depth as `_project` gives it."""
     pixels = np.dstack(np.meshgrid(*map(np.arange, _SIZE + 1))) - _SIZE * (0.5, 0.42)
     origins = pixels / _SCALE @ _VIEW[:2] + focus - 8 * _VIEW[2]
     depths = caster.distances(origins.reshape(-1, 3), np.tile(_VIEW[2], (origins.size // 3, 1)))
@@ -97,7 +98,7 @@ def _course(caster: RayCaster, focus: np.ndarray, environment: Environment) -> I
         ring = np.column_stack([np.cos(angles), np.sin(angles), 0 * angles]) * NEAR
         outline = _project(np.vstack([(0, 0, 0), ring]) + np.append(goal.target[0], height), focus)
         ImageDraw.Draw(image).line(outline[:, :2].ravel().tolist(), (20, 150, 70), 2)
-    return image
+    return image, (here - focus) @ _VIEW[2] * _SCALE
 
 
 def map_points(ground: Any, pose: np.ndarray, state: State) -> np.ndarray:
@@ -127,8 +128,10 @@ def _map(points: np.ndarray, focus: np.ndarray) -> Image.Image:
     return image
 
 
-def _draw_robot(pen: ImageDraw.ImageDraw, focus: np.ndarray, robot: Robot, state: State) -> None:
-    """Its collision shapes, far to near, over whatever is there."""
+def _draw_robot(
+    image: Image.Image, depths: np.ndarray | float, focus: np.ndarray, robot: Robot, state: State
+) -> None:
+    """Its collision shapes, far to near. They are faint where the image's `depths` are nearer."""
     poses = [state.pose(0)]
     for link, parent, axis, angle in zip(robot.links[1:], PARENTS[1:], AXES, state.angles[0], strict=True):
         joint = np.eye(4)
@@ -140,8 +143,14 @@ def _draw_robot(pen: ImageDraw.ImageDraw, focus: np.ndarray, robot: Robot, state
             np.array([shape.start, shape.end or shape.start]) @ poses[owner][:3, :3].T + poses[owner][:3, 3]
         )
         drawn.append((_project(ends, focus), shape))
+    painted, nearest = image.copy(), Image.new("F", image.size, np.inf)
     for ends, shape in sorted(drawn, key=lambda item: -item[0][:, 2].mean()):
-        radius, colour = shape.radius * _SCALE, _COLOURS[shape.part]
-        pen.line(ends[:, :2].ravel().tolist(), colour, round(2 * radius))
-        for x, y, _ in ends:
-            pen.ellipse((x - radius, y - radius, x + radius, y + radius), colour)
+        radius = shape.radius * _SCALE
+        for layer, ink in (painted, _COLOURS[shape.part]), (nearest, ends[:, 2].min() - 2 * radius):
+            pen = ImageDraw.Draw(layer)
+            pen.line(ends[:, :2].ravel().tolist(), ink, round(2 * radius))
+            for x, y, _ in ends:
+                pen.ellipse((x - radius, y - radius, x + radius, y + radius), ink)
+    image.paste(
+        painted, mask=Image.fromarray(np.where(np.asarray(nearest) > depths, 70, 255).astype(np.uint8))
+    )
