@@ -21,7 +21,7 @@ FILE_NAME = "policy.safetensors"
 class Policy:
     layers: list[tuple[np.ndarray, np.ndarray]]  # (inputs, outputs) weights, and biases
     task: Task
-    steps: int  # control steps of training, those of the run that it started from included
+    steps: int  # control steps of training, with those of the run that it started from, but no rehearsal's
 
     def __call__(self, parts: list[np.ndarray]) -> np.ndarray:
         """(N, 12) actions for the parts of an observation."""

@@ -63,7 +63,7 @@ def film(
             result = "fell" if outcome.fell[0] else "success" if outcome.succeeded[0] else "missed"
             left, right = titles()
             captions = f"{left}, {step * STEP_SECONDS:.1f} s  {result if ended else ''}", right
-            panels = _course(caster, focus, environment), (_map(seen(), focus), np.inf)
+            panels = _course(caster, focus, environment), (_map(seen(), focus), np.array(np.inf))
             frames.append(Image.new("RGB", (2 * _SIZE[0], _SIZE[1])))
             for n, ((panel, depths), caption) in enumerate(zip(panels, captions, strict=True)):
                 _draw_robot(panel, depths, focus, environment.robot, environment.state)
@@ -129,7 +129,7 @@ def _map(points: np.ndarray, focus: np.ndarray) -> Image.Image:
 
 
 def _draw_robot(
-    image: Image.Image, depths: np.ndarray | float, focus: np.ndarray, robot: Robot, state: State
+    image: Image.Image, depths: np.ndarray, focus: np.ndarray, robot: Robot, state: State
 ) -> None:
     """Its collision shapes, far to near. They are faint where the image's `depths` are nearer."""
     poses = [state.pose(0)]

@@ -37,7 +37,10 @@ def save(learner: Learner, path: Path) -> None:
         tensors[name] = parameter.detach().cpu().numpy()
         for key, value in learner.ppo.optimizer.state[parameter].items():
             tensors[f"{name}/{key}"] = value.cpu().numpy()
+    if learner.averaged:
+        tensors |= {name: mean.cpu().numpy() for name, mean in learner.mean.named_parameters("mean")}
     description = {
+        "averaged": learner.averaged,
         "training": plain(learner.training),
         "steps": learner.steps,
         "inherited_steps": learner.inherited_steps,
@@ -74,6 +77,9 @@ def resume(path: Path, training: Training, device: str) -> Learner:
         }
         if old.learning.optimiser == training.learning.optimiser:
             optimiser["state"][index] = moments
+    learner.averaged = min(description.get("averaged", 0), training.learning.averaging)
+    for name, mean in learner.mean.named_parameters("mean") if learner.averaged else ():
+        mean.copy_(torch.from_numpy(tensors[name]))
     if old.navigation and old.navigation.teacher and not isinstance(learner, Imitator):
         # Imitation's spread is its own error. As exploration it causes falls, which PPO would learn to dodge.
         learner.ppo.actor.distribution.log_std_param.data.fill_(math.log(training.learning.first_std))
@@ -125,8 +131,12 @@ def _check_fit(path: object, old: Training, new: Training, *, may_add_senses: bo
     def shape(training: Training) -> dict[str, object]:
         senses = {f"task.senses.{key}": value for key, value in plain(training.task.senses).items()}
         networks = {f"learning.{key}": plain(training.learning)[key] for key in ("hidden", "symmetric")}
-        sees = training.navigation and training.navigation.sees
-        return senses | networks | {"navigation.sees": sees, "pilot": training.pilot and "a navigator"}
+        return senses | networks | {"navigation.sees": training.navigation and training.navigation.sees}
+
+    if bool(old.pilot) != bool(new.pilot):
+        raise InputError(
+            f"{path} is {'a' if old.pilot else 'no'} rehearsal, unlike this run; start a new run"
+        )
 
     # Only what comes after all that the old networks read can be added.
     addable = () if old.task.senses.ceiling else ("task.senses.footing", "task.senses.ceiling")

@@ -56,8 +56,6 @@ class Learner:
     _SECONDS, _ACTIONS = STEP_SECONDS, 12  # of one step
     weights_id: str | None = None  # of the perception that the policy depends on
     _observation: TensorDict
-    _mean: Any = None  # of the actor's network, over the last `_averaged` steps
-    _averaged = 0.0
 
     def __init__(self, training: Training, device: str = "cpu", steps: int = 0) -> None:
         """`steps` were taken before, so that a resumed run does not meet the same episodes again."""
@@ -86,6 +84,8 @@ class Learner:
         self._retries = Retries(
             self.environment, learning.retries, round(learning.rewind / self._SECONDS), rng
         )
+        # The actor's network, as its mean over about the last `averaged` steps.
+        self.mean, self.averaged = copy.deepcopy(self.ppo.actor.mlp).requires_grad_(False), 0.0
         if learning.optimiser == "soap":
             self.ppo.optimizer = Soap(self.ppo.optimizer.param_groups[0]["params"], self.ppo.learning_rate)
 
@@ -130,6 +130,7 @@ class Learner:
     def take_layers(self, policy: Policy, source: object) -> None:
         """Make the actor compute this policy. Inputs after the policy's own start unheeded."""
         take_layers(self.ppo.actor.mlp, self.seen, policy.layers, source)
+        self.averaged = 0
 
     def save_policy(self, path: Path) -> None:
         self.policy().save(path)
@@ -153,16 +154,13 @@ class Learner:
     @property
     def _network(self) -> Any:
         """The actor's, as the policy's file gets it."""
-        return self._mean or self.ppo.actor.mlp
+        return self.mean if self.averaged else self.ppo.actor.mlp
 
     def _average(self, batch: int) -> None:
         """Once little is left to learn, most of an update is noise, which a running mean leaves out."""
-        if not (span := self.training.learning.averaging):
-            return
-        self._mean = self._mean or copy.deepcopy(self.ppo.actor.mlp).requires_grad_(False)
-        self._averaged = min(self._averaged + batch, max(span, batch))
-        for mean, now in zip(self._mean.parameters(), self.ppo.actor.mlp.parameters(), strict=True):
-            mean.lerp_(now.detach(), batch / self._averaged)
+        self.averaged = min(self.averaged + batch, self.training.learning.averaging)
+        for mean, now in zip(self.mean.parameters(), self.ppo.actor.mlp.parameters(), strict=True):
+            mean.lerp_(now.detach(), batch / max(self.averaged, batch))
 
     def _update(self) -> dict[str, float]:
         return self.ppo.update()[0]

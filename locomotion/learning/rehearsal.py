@@ -24,6 +24,7 @@ from locomotion.tasks import mirrors
 from locomotion.tasks.environment import SECRETS
 from locomotion.tasks.observation import layout
 from locomotion.tasks.settings import Senses
+from neural_scene import InputError
 
 
 class Ensemble(nn.Module):
@@ -60,6 +61,8 @@ class Rehearser(Learner):
         source = str(self.training.pilot)
         self._pilot = load_teacher(source)
         skills, senses = self._pilot.skills, shared_senses(self._pilot.skills)
+        if senses.robot != simulator.robot.name:
+            raise InputError(f"{source} steers the robot {senses.robot}; set task.senses.robot to that")
         task = dataclasses.replace(self.training.task, senses=senses)
         self.environment = rehearsal.Rehearsal(task, simulator, self._pilot, self.levels, self._rng)
         seen = mirrors.joined(*layout(senses).values())

@@ -13,7 +13,7 @@ class Retries:
 
     def __init__(self, environment: Environment, times: int, span: int, rng: np.random.Generator) -> None:
         self._environment, self._times, self._span, self._rng = environment, times, span, rng
-        self._every, self._steps = max(span // _MOMENTS, 1), 0
+        self._every, self._steps = max(round(span / _MOMENTS), 1), 0
         self._past = [np.stack([part] * (_MOMENTS + 1)) for part in environment.moment()]  # the newest first
         self._left, self._ends_at = np.zeros((2, environment.count), int)
         self.is_retrying = np.zeros(environment.count, bool)

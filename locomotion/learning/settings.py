@@ -30,8 +30,8 @@ class Learning:
     kl: Positive = 0.02  # that the learning rate is adapted to
     cut_short: Share = 0.0  # of the robots begin anew soon after they arrive, and do not await the deadline
     retries: Annotated[int, Field(ge=0)] = 0  # of the moments before each fall
-    rewind: Positive = 2.0  # seconds by which a retry goes back, at most
-    averaging: NonNegative = 0  # steps of a stage over which the saved policy's weights are a running mean
+    rewind: Positive = 2.0  # about the most seconds by which a retry goes back
+    averaging: NonNegative = 0  # steps over which the saved policy's weights are a running mean
     optimiser: Literal["soap", "adam"] = "soap"
     bfloat16: bool = False  # faster only on hardware that has it
 
@@ -54,6 +54,8 @@ class Navigation:
     def __post_init__(self) -> None:
         if self.difficulty[1] > MAX_DIFFICULTY:
             raise ValueError(f"difficulty must be at most {MAX_DIFFICULTY}")
+        if self.skills and self.teacher not in (None, "coach"):
+            raise ValueError("a teacher brings its own skills; leave out skills, or name another teacher")
         if self.views > 1 and (self.sees != "latent" or self.teacher == "coach"):
             raise ValueError("views above 1 need sees = latent, and no coach")
 

@@ -21,7 +21,7 @@ _FORESIGHT = 3.0  # metres and seconds, beyond which an episode's end is nothing
 
 
 class Relayed(Goal):
-    """The last order on the way to a destination. Rewards judge the order, and success the destination."""
+    """The last order on the way to a destination. Only there should the robot stand, and succeed."""
 
     def __init__(self, count: int) -> None:
         super().__init__(count)

@@ -1,4 +1,4 @@
-"""Both simulators at once. A policy that trains in one alone learns its contacts, and slips in the other."""
+"""Both simulators at once, so that a policy cannot rely on where the stepper differs."""
 
 import dataclasses
 from typing import Any

@@ -154,7 +154,7 @@ def _advance(world: _World, groups: np.ndarray, substeps: int) -> None:
                 break
 
             count = _find_contacts(world, group, substep == 0)
-            for _ in range(_ROUNDS if count else 1):
+            for _ in range(_ROUNDS):
                 _accelerate(world, group, substep, count)
             for k in range(count):
                 s = touching[k]

@@ -116,7 +116,7 @@ class Environment:
         motion = dict(zip(_MOTION, moment, strict=False))
         for memory, rows in zip(self._memories(), moment[len(_MOTION) :], strict=True):
             memory[robots] = rows
-        wxyz = Rotation.from_matrix(motion.pop("rotation")).as_quat(scalar_first=True)
+        wxyz = np.roll(Rotation.from_matrix(motion.pop("rotation")).as_quat(), 1, axis=1)
         body = dict(zip(("friction", "payload", "strength"), self._bodies[robots].T, strict=True))
         self._place(robots, Start(boxes=self.boxes[robots], wxyz=wxyz, **motion, **body))
 

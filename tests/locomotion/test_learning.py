@@ -71,13 +71,16 @@ def test_robots_that_have_arrived_begin_anew_and_count_as_successes(monkeypatch)
 @pytest.mark.parametrize("simulator", ["stepper", "mujoco"])
 def test_a_robot_that_goes_back_moves_as_it_did_before(simulator):
     settings = [f"simulator={simulator}", "task.erfi.variant=rao", "task.dynamics.payload=5"]
+    settings.append("task.noise={velocity: 0, spin: 0, gravity: 0, angle: 0, speed: 0, scan: 0}")
     environment = Learner(load_training("walk", [*TINY, *settings])).environment
     actions = np.random.default_rng(0).normal(0, 0.5, (10, 16, 12))
 
     def moved(by):
+        seen = []
         for action in by:
+            seen += environment.observe()[:-2]  # In MuJoCo, rounding can move a point of the scan off a step.
             environment.step(action)
-        return np.hstack([part.reshape(16, -1) for part in environment.moment()])
+        return np.hstack(seen)
 
     moved(actions[:5])
     moment = [part[::2].copy() for part in environment.moment()]
@@ -113,13 +116,17 @@ def test_only_first_tries_move_the_curriculum():
     assert learner.levels.levels == pytest.approx(1 - learner.training.task.curriculum.down)
 
 
-def test_the_saved_policy_is_a_running_mean_of_the_actor():
+def test_the_saved_policy_is_a_running_mean_of_the_actor_which_outlasts_a_stage(tmp_path):
     learner, weights = Learner(load_training("walk", [*TINY, "learning.averaging=128"])), []
     for _ in range(3):
         learner.iterate()
         weights.append(learner.ppo.actor.mlp.untied(learner.seen)[0][0])
     assert np.abs(weights[2] - weights[0]).max() > 1e-4
     np.testing.assert_allclose(learner.policy().layers[0][0], np.average(weights, 0, (1, 1, 2)), atol=1e-6)
+    checkpoint.save(learner, tmp_path / "a")
+    assert (
+        checkpoint.resume(tmp_path / "a", learner.training, "cpu").policy().digest == learner.policy().digest
+    )
 
 
 def test_a_checkpoint_holds_all_that_a_run_needs(tmp_path):

@@ -283,7 +283,9 @@ def test_a_view_from_a_turned_base_is_the_mirror_image_of_the_real_one():
 
 
 def test_a_student_learns_from_the_latent_and_refuses_other_weights(teacher, tmp_path, model):
-    settings = [TINY, f"navigation={{teacher: {teacher}, views: 2, replays: 5000}}"]
+    settings = [TINY, f"navigation={{teacher: {teacher}, views: 2, replays: 5000}}", "learning.averaging=1"]
+    with pytest.raises(InputError, match="brings its own skills"):
+        load_training("navigate_latent", [*settings, "navigation.skills=navigate"])
     student = checkpoint.begin(load_training("navigate_latent", settings), "cpu")
     student.keep_in(tmp_path)
     first, second = (student.iterate() for _ in range(2))

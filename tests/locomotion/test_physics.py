@@ -146,6 +146,14 @@ def test_a_joint_stops_at_its_limit(kind):
     assert state.angles[0, 0] == pytest.approx(0.611, abs=0.03)
 
 
+@both
+def test_a_joint_leaves_its_stop_freely_in_the_air(kind):
+    angles = ANYMAL.rest[None].copy()
+    angles[0, 0] = 0.64
+    state, _ = hold(started(kind, position=np.array([[0, 0, 9.0]]), angles=angles), ANYMAL.rest, 3)
+    assert state.angles[0, 0] < 0.5
+
+
 def test_a_motor_weakens_with_speed_but_brakes_in_full():
     speeds = np.array([0, 4.25, 8.5, 12, -12])
     np.testing.assert_allclose(motor_torque(ANYMAL.motor, 1, 5.0, speeds), [80, 60, 0, 0, 80], atol=1e-9)

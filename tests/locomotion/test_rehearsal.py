@@ -55,6 +55,18 @@ def test_orders_are_renewed_and_the_destination_ends_the_episode(pilot):
     assert goal.seconds_left == pytest.approx(4) and np.abs(goal.offset - (1.5, 0)).max() < 1e-4
 
 
+def test_a_robot_that_goes_back_has_its_old_order_skill_and_deadline(pilot):
+    environment = rehearser(pilot).environment
+    goal, moment = environment.command, [part[:1].copy() for part in environment.moment()]
+    target, skill, seconds = goal.target[0].copy(), environment.active[0], goal.destination.seconds_left[0]
+    Orders(np.zeros(10, int), np.zeros((10, 2)), np.zeros(10), np.ones(10)).give(goal)
+    environment.active[:], goal.destination.strayed[:], goal.destination.steps_left[:] = 0, True, 1
+    environment.rewind(np.arange(1), moment)
+    assert (goal.target[0] == target).all() and environment.active[0] == skill != 0
+    assert goal.destination.seconds_left[0] == seconds and goal.seconds_left[0] == pytest.approx(4)
+    assert goal.destination.strayed.tolist() == [False] + [True] * 9
+
+
 def test_only_the_ordered_skill_learns_and_a_navigator_goes_on_with_it(pilot, tmp_path):
     command = ["train", "-c", "rehearse", "-o", str(tmp_path), "--set", TINY, "--set", f"pilot={pilot}"]
     assert main([*command, "--set", "steps=40"]) == 0 and main([*command, "--set", "steps=80"]) == 0
@@ -68,7 +80,7 @@ def test_only_the_ordered_skill_learns_and_a_navigator_goes_on_with_it(pilot, tm
     teacher = checkpoint.begin(load_training("navigate", [TINY, f"navigation.skills={tmp_path}"]), "cpu")
     teacher.save_policy(tmp_path / "teacher")
     assert load_navigator(tmp_path / "teacher").skills["jump"].digest == after.skills["jump"].digest
-    with pytest.raises(InputError, match="trained with pilot"):
+    with pytest.raises(InputError, match="is a rehearsal"):
         checkpoint.warm_start(tmp_path / checkpoint.FILE_NAME, load_training("jump", [TINY]), "cpu")
 
 
@@ -77,6 +89,7 @@ def test_only_the_ordered_skill_learns_and_a_navigator_goes_on_with_it(pilot, tm
     [
         ("pilot=navigate", "reads the latent"),
         ("pilot=walk", "navigator"),
+        ("task.senses.robot=a1", "steers the robot anymal_d"),
         ("learning.hidden=[16]", r"walk of .* learning.hidden = \[256, 128\]"),
     ],
 )
