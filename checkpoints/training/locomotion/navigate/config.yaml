@@ -15,14 +15,14 @@ task:
     scenario_b: 6.5
     scenario_c: 1.5
   rewards:
-    reached: 0.15
+    reached: 0.25
     fall: -12.0
     advance: 1.0
     straying: -1.0
     foot_force: -1.0e-06
   speed:
-  - 0.6
-  - 1.1
+  - 0.75
+  - 1.15
   flat_speed: 2.0
   turn: 3.1416
   takeover: 0.0
@@ -62,11 +62,12 @@ navigation:
   teacher: null
   views: 1
   replays: 8
-  skills: {}
+  skills: navigate
   difficulty:
   - 0.7
   - 0.88
   skill_entropy: 3.0
+pilot: null
 learning:
   robots: 512
   rollout: 64
@@ -83,8 +84,11 @@ learning:
   gae_lambda: 0.9
   kl: 0.004
   cut_short: 0.6
+  retries: 8
+  rewind: 5.0
+  averaging: 1500000.0
   optimiser: soap
   bfloat16: false
 simulator: stepper
 seed: 0
-steps: 30000000
+steps: 60000000

@@ -1,0 +1,105 @@
+task:
+  senses:
+    robot: anymal_d
+    command: goal
+    history: 2
+    period: 0.64
+    scan:
+    - 21
+    - 11
+    footing: true
+    ceiling: false
+  courses:
+    scenario_a: 1.5
+    scenario_b: 6.5
+    scenario_c: 2.0
+  rewards:
+    position: 0.0
+    heading: 0.0
+    arrival: 0.0
+    progress: 6.0
+    turning: 0.15
+    sideways: -1.5
+    waiting: -3.0
+    alive: 2.5
+    fall: -20.0
+    joint_speed: -0.0005
+    overspeed: -0.5
+    torque: -1.0e-05
+    overload: -0.5
+    action_rate: -0.02
+    base_acceleration: -0.0005
+    rocking: -0.01
+    sag: 0.0
+    posture: -0.02
+    fidgeting: -0.15
+    foot_acceleration: -0.0005
+    foot_force: -0.0001
+    landing: -0.012
+    slip: -0.1
+    collision: -0.15
+    stumble: -0.3
+    out_of_step: -0.3
+    low_swing: -0.1
+  speed:
+  - 0.6
+  - 1.1
+  flat_speed: 1.1
+  turn: 3.1416
+  takeover: 0.0
+  noise:
+    velocity: 0.1
+    spin: 0.2
+    gravity: 0.05
+    angle: 0.01
+    speed: 1.5
+    scan: 0.04
+    scan_shift: 0.04
+    order: 0.1
+  dynamics:
+    friction:
+    - 0.8
+    - 1.2
+    delay:
+    - 0.0
+    - 0.02
+    payload: 0.0
+    strength:
+    - 1.0
+    - 1.0
+    shove: 0.0
+  erfi:
+    variant: erfi_50
+    limit: 10.0
+  curriculum:
+    first: 0.82
+    last: 0.92
+    up: 0.02
+    down: 0.05
+    review: 0.1
+    lenient_steps: 0.0
+navigation: null
+pilot: checkpoints/training/locomotion/navigate
+learning:
+  robots: 1024
+  rollout: 64
+  epochs: 1
+  minibatches: 4
+  hidden:
+  - 256
+  - 128
+  symmetric: true
+  first_std: 0.13
+  entropy: 0.0
+  discount: 0.99
+  gae_lambda: 0.93
+  kl: 0.003
+  cut_short: 1.0
+  retries: 25
+  rewind: 3.6
+  averaging: 8000000.0
+  optimiser: soap
+  bfloat16: false
+simulator: stepper
+seed: 0
+steps: 300000000
