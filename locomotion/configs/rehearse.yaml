@@ -1,7 +1,7 @@
 # A teacher's skills, trained together at its orders. A step is a control step.
 base: skill
 pilot: runs/navigate
-steps: 100_000_000
+steps: 160_000_000
 learning:
   robots: 1024
   rollout: 64
@@ -22,6 +22,7 @@ task:
   takeover: 0
   erfi: {limit: 10}
   noise: {scan: 0.04, scan_shift: 0.04, order: 0.1}
+  # On larger obstacles the skills get worse at 0.8.
   curriculum: {first: 0.82, last: 0.92, up: 0.02, down: 0.05, review: 0.1}
   rewards:
     # An order's timer never runs out, so nothing is paid at it.

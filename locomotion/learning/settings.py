@@ -43,7 +43,7 @@ class Learning:
 @settings
 class Navigation:
     sees: Literal["truth", "latent"] = "truth"
-    teacher: str | None = None  # to imitate: `coach`, or a navigator that sees the truth; else PPO
+    teacher: str | None = None  # to imitate: `coach`, or a navigator; else PPO
     views: Count = 1  # A student learns from each map this often, turned and shifted a little.
     replays: Count = 8  # that a lesson gets, on average
     # Files or runs' folders by name, beside the shipped ones; or a navigator, for all of its skills.
@@ -64,7 +64,7 @@ class Navigation:
 class Training:
     task: Task
     navigation: Navigation | None = None  # A step is then a decision, and the skills set `task.senses`.
-    pilot: str | None = None  # A navigator that sees the truth, all of whose skills learn at its orders.
+    pilot: str | None = None  # A navigator, all of whose skills learn at its orders.
     learning: Learning = Learning()
     simulator: Literal["stepper", "mujoco", "both"] = "stepper"
     seed: Annotated[int, Field(ge=0, lt=2**32)] = 0

@@ -56,7 +56,7 @@ class Navigator:
         if self.weights_id != weights_id:
             raise InputError(
                 f"this navigator reads the latent of the perception weights {self.weights_id}, not of "
-                f"{weights_id}; use those weights, or distil it again from its teacher"
+                f"{weights_id}; use those weights, or train navigate_latent with it as navigation.teacher"
             )
 
     def save(self, path: Path) -> None:
@@ -117,10 +117,8 @@ def load_navigator(name: str | Path) -> Navigator:
 
 
 def load_teacher(name: str) -> Navigator:
-    teacher = load_navigator(name)
-    if teacher.weights_id:
-        raise InputError(f"{name} reads the latent; name a navigator that sees truth")
-    return teacher
+    """As `load_navigator`. A student holds its teacher, behind the reader."""
+    return dataclasses.replace(load_navigator(name), weights_id=None, reader={})
 
 
 Agent = Policy | Navigator | Scripted

@@ -84,10 +84,17 @@ def test_only_the_ordered_skill_learns_and_a_navigator_goes_on_with_it(pilot, tm
         checkpoint.warm_start(tmp_path / checkpoint.FILE_NAME, load_training("jump", [TINY]), "cpu")
 
 
+def test_a_student_pilots_as_the_teacher_that_it_holds(tmp_path):
+    learner = rehearser("navigate")
+    learner.iterate()
+    learner.save_policy(tmp_path / "a")
+    teacher = load_navigator(tmp_path / "a")
+    assert teacher.weights_id is None and teacher.network.digest == load_navigator("navigate").network.digest
+
+
 @pytest.mark.parametrize(
     ("setting", "message"),
     [
-        ("pilot=navigate", "reads the latent"),
         ("pilot=walk", "navigator"),
         ("task.senses.robot=a1", "steers the robot anymal_d"),
         ("learning.hidden=[16]", r"walk of .* learning.hidden = \[256, 128\]"),
