@@ -73,9 +73,11 @@ def _demo(options: argparse.Namespace) -> None:
 
 def _evaluate(options: argparse.Namespace) -> None:
     from locomotion.evaluation.runs import evaluate
-    from locomotion.navigation.navigator import load_agent
+    from locomotion.navigation.navigator import Navigator, load_agent
 
     policy = load_agent(options.name, dict(options.skill))
+    if isinstance(policy, Navigator) and not policy.weights_id:
+        print("a teacher steers by the true geometry; --perception sets only its skills' scans")
     courses = options.course and [_course(name) for name in options.course]
     _check_folders(options.json)
     choices = {name: getattr(options, name) for name in ("difficulty", "runs", "seed", "perception")}

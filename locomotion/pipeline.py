@@ -107,7 +107,8 @@ class Pipeline:
         if skill and self._navigator:
             raise InputError("the navigator chooses the skill; leave it out")
         rotation, index = pose[:3, :3], self._skills.index(skill or "walk")
-        if not np.allclose(rotation @ rotation.T, np.eye(3), atol=0.01) or pose[3, :3].any():
+        is_turn = np.allclose(rotation @ rotation.T, np.eye(3), atol=0.01) and np.linalg.det(rotation) > 0
+        if not is_turn or pose[3, :3].any():
             raise InputError("pose must be a rigid transform, with the position in its last column")
         state = State(
             position=pose[None, :3, 3],

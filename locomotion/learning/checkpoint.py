@@ -60,6 +60,11 @@ def resume(path: Path, training: Training, device: str) -> Learner:
         # Going on would spoil a run of ERFI's comparison, and file it under the wrong name.
         run = f"task.erfi.variant = {old.task.erfi.variant} and seed = {old.seed}"
         raise InputError(f"{path.parent} holds a run with {run}; name another folder with -o")
+    if _names_skills(old) and not _names_skills(training):
+        raise InputError(
+            f"{path.parent} has other skills than the shipped ones; keep them with "
+            f"--set navigation.skills={path.parent}, or name others"
+        )
     learner = begin(training, device, description["steps"])
     if (weights_id := description.get("weights_id")) != learner.weights_id:
         raise InputError(f"{path} read the latent of the perception weights {weights_id}; start a new run")
@@ -118,6 +123,11 @@ def adopt(policy: Policy, source: object, training: Training, device: str) -> Le
     learner.inherited_steps, learner.ppo.learning_rate = policy.steps, _FIRST_RATE
     learner.take_layers(policy, source)
     return learner
+
+
+def _names_skills(training: Training) -> bool:
+    navigation = training.navigation
+    return navigation is not None and (bool(navigation.skills) or navigation.teacher not in (None, "coach"))
 
 
 def _parameters(learner: Learner) -> dict[str, torch.nn.Parameter]:

@@ -13,6 +13,7 @@ from locomotion.physics.interface import STEP_SECONDS, State
 from locomotion.policy import Policy
 from locomotion.tasks.commands import SETTLING
 from locomotion.tasks.settings import Task
+from neural_scene import InputError
 
 REACHED = 0.3  # metres from a waypoint at which the next skill takes over
 LEVEL = 0.97  # and the cosine of the base's tilt, so that no leg is still on the last obstacle
@@ -25,6 +26,10 @@ class Scripted:
 
     skills: dict[str, Policy]
     steps = 0
+
+    def __post_init__(self) -> None:
+        if unused := self.skills.keys() - SKILLS.keys():
+            raise InputError(f"no route uses a skill {min(unused)!r}; name one of {', '.join(SKILLS)}")
 
     @property
     def task(self) -> Task:

@@ -237,6 +237,33 @@ def test_a_teacher_trains_resumes_and_drives_with_the_skills_in_its_file(teacher
         Pipeline(navigator=teacher, model=object())
 
 
+def test_a_run_does_not_lose_its_skills_when_a_stage_names_none(tmp_path, capsys):
+    command = ["train", "-c", "navigate", "-o", str(tmp_path), "--set", TINY, "--minutes", "0"]
+    assert main([*command, "--set", "navigation.skills={jump: walk}"]) == 0
+    assert main(command) == 1 and f"navigation.skills={tmp_path}" in capsys.readouterr().err
+    assert main([*command, "--set", f"navigation.skills={tmp_path}"]) == 0
+    assert load_navigator(tmp_path).skills["jump"].digest == load_skills()["walk"].digest
+
+
+def test_the_baseline_refuses_a_skill_that_it_would_never_use(capsys):
+    assert main(["evaluate", "scripted", "--skill", "jmup=jump"]) == 1
+    assert "'jmup'" in capsys.readouterr().err
+
+
+def test_a_teachers_figures_say_that_it_saw_the_truth(teacher, capsys):
+    assert main(["evaluate", str(teacher), "--perception", "blind", "--runs", "1", "--course", "flat"]) == 0
+    assert "true geometry" in capsys.readouterr().out
+
+
+def test_the_shipped_student_can_teach_another(tmp_path):
+    settings = ["learning={robots: 2, rollout: 2, minibatches: 1}", "navigation.teacher=navigate"]
+    student = checkpoint.begin(load_training("navigate_latent", settings), "cpu")
+    student.keep_in(tmp_path)
+    student.iterate()
+    for own, given in zip(student.policy().layers, load_navigator("navigate").network.layers, strict=True):
+        np.testing.assert_allclose(own[0], given[0], atol=1e-3)
+
+
 def test_a_teacher_begins_by_imitating_the_coach_and_then_explores_with_its_own_noise(tmp_path):
     learner = checkpoint.begin(load_training("navigate_coached", [TINY, "navigation.replays=5000"]), "cpu")
     first, *_, last = (learner.iterate()["loss/imitation"] for _ in range(10))

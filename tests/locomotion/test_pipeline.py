@@ -85,6 +85,7 @@ def test_it_stays_where_it_is_while_the_track_is_lost():
         ({"angles": np.zeros(11)}, r"angles .* \(12,\)"),
         ({"twist": np.full(6, np.nan)}, "twist .* NaN"),
         ({"pose": np.eye(4) * 2}, "rigid"),
+        ({"pose": np.diag([1, -1, 1, 1])}, "rigid"),
         ({"goal": "home"}, "goal .* str"),
         ({"seconds": None}, "seconds"),
         ({"skill": "fly"}, "no skill 'fly', only walk"),
