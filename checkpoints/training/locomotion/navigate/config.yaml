@@ -12,8 +12,8 @@ task:
   courses:
     flat: 0.1
     scenario_a: 2.0
-    scenario_b: 6.5
-    scenario_c: 1.5
+    scenario_b: 6.0
+    scenario_c: 2.5
   rewards:
     reached: 0.25
     fall: -12.0
@@ -64,8 +64,8 @@ navigation:
   replays: 8
   skills: navigate
   difficulty:
-  - 0.7
-  - 0.88
+  - 0.6
+  - 0.92
   skill_entropy: 3.0
 pilot: null
 learning:
@@ -86,7 +86,7 @@ learning:
   cut_short: 0.6
   retries: 8
   rewind: 5.0
-  averaging: 1500000.0
+  averaging: 2500000.0
   optimiser: soap
   bfloat16: false
 simulator: stepper

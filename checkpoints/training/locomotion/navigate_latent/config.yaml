@@ -66,6 +66,7 @@ navigation:
   - 0.7
   - 0.88
   skill_entropy: 3.0
+pilot: null
 learning:
   robots: 64
   rollout: 16
@@ -82,6 +83,9 @@ learning:
   gae_lambda: 0.9
   kl: 0.004
   cut_short: 0.6
+  retries: 0
+  rewind: 2.0
+  averaging: 0.0
   optimiser: soap
   bfloat16: true
 simulator: stepper

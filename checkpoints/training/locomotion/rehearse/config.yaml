@@ -73,10 +73,10 @@ task:
     limit: 10.0
   curriculum:
     first: 0.82
-    last: 0.92
+    last: 0.87
     up: 0.02
     down: 0.05
-    review: 0.1
+    review: 0.15
     lenient_steps: 0.0
 navigation: null
 pilot: checkpoints/training/locomotion/navigate
@@ -93,11 +93,11 @@ learning:
   entropy: 0.0
   discount: 0.99
   gae_lambda: 0.93
-  kl: 0.003
+  kl: 0.002
   cut_short: 1.0
   retries: 25
   rewind: 3.6
-  averaging: 8000000.0
+  averaging: 14000000.0
   optimiser: soap
   bfloat16: false
 simulator: stepper
