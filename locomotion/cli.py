@@ -87,7 +87,7 @@ def _evaluate(options: argparse.Namespace) -> None:
     print("  " + ", ".join(f"{kind} {share:.0%}" for kind, share in result["success_by_course"].items()))
     if result["skills"]:
         shares = ", ".join(f"{name} {share:.0%}" for name, share in result["skills"].items())
-        print(f"a run covers {result['metres']:.1f} m; its time goes to {shares}")
+        print(f"a run covers {result['metres']:.1f} m: {shares}")
     print(f"falls {result['falls']:.1%}; over the force limit {result['over_force_limit']:.1%}")
     print(f"a leg touches above its foot {result['legs_touching']:.1%} of the time")
     for (name, peak), unit in zip(result["peaks"].items(), ("rad/s", "N m", "N"), strict=True):

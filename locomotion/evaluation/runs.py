@@ -98,8 +98,8 @@ def evaluate(
         "seconds": float(record["steps"].mean() * STEP_SECONDS),
         "metres": float(record["metres"].mean()),
         "skills": {
-            name.removeprefix("skill "): float(steps.sum() / record["steps"].sum())
-            for name, steps in record.items()
+            name.removeprefix("skill "): float(metres.sum() / record["metres"].sum())
+            for name, metres in record.items()
             if name.startswith("skill ")
         },
         "peaks": {
@@ -137,7 +137,9 @@ def _record(policy: Policy | Piloted, environment: Environment, sight: Sight) ->
             "metres": np.hypot(*environment.state.velocity.T[:2]) * STEP_SECONDS,
         }
         if isinstance(policy, Piloted):
-            sums |= {f"skill {name}": policy.skills.active == n for n, name in enumerate(policy.skills.names)}
+            # By distance, since any skill will do for waiting at the goal.
+            for n, name in enumerate(policy.skills.names):
+                sums[f"skill {name}"] = sums["metres"] * (policy.skills.active == n)
         record |= {name: np.maximum(record.get(name, 0), value * running) for name, value in peaks.items()}
         record |= {name: record.get(name, 0) + value * running for name, value in sums.items()}
     return record
