@@ -127,7 +127,7 @@ def adopt(policy: Policy, source: object, training: Training, device: str) -> Le
 
 def _names_skills(training: Training) -> bool:
     navigation = training.navigation
-    return navigation is not None and (bool(navigation.skills) or navigation.teacher not in (None, "coach"))
+    return navigation is not None and (bool(navigation.skills) or navigation.teacher_brings_skills)
 
 
 def _parameters(learner: Learner) -> dict[str, torch.nn.Parameter]:

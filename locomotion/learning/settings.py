@@ -54,10 +54,14 @@ class Navigation:
     def __post_init__(self) -> None:
         if self.difficulty[1] > MAX_DIFFICULTY:
             raise ValueError(f"difficulty must be at most {MAX_DIFFICULTY}")
-        if self.skills and self.teacher not in (None, "coach"):
+        if self.skills and self.teacher_brings_skills:
             raise ValueError("a teacher brings its own skills; leave out skills, or name another teacher")
         if self.views > 1 and (self.sees != "latent" or self.teacher == "coach"):
             raise ValueError("views above 1 need sees = latent, and no coach")
+
+    @property
+    def teacher_brings_skills(self) -> bool:
+        return self.teacher not in (None, "coach")
 
 
 @settings
