@@ -33,6 +33,9 @@ class Levels:
         self._curriculum, self._rng = task.curriculum, rng
         self.kinds = share_out(task.courses, count)
         self.levels = np.full(count, task.curriculum.first)
+        self._lasts = np.array(
+            [task.curriculum.last_of.get(kind, task.curriculum.last) for kind in self.kinds]
+        )
         self._reviewing = np.zeros(count, bool)
 
     def difficulties(self, robots: np.ndarray) -> np.ndarray:
@@ -42,7 +45,7 @@ class Levels:
 
     def record(self, robots: np.ndarray, succeeded: np.ndarray) -> None:
         change = np.where(succeeded, self._curriculum.up, -self._curriculum.down) * ~self._reviewing[robots]
-        self.levels[robots] = np.clip(self.levels[robots] + change, 0, self._curriculum.last)
+        self.levels[robots] = np.clip(self.levels[robots] + change, 0, self._lasts[robots])
 
     def means(self) -> dict[Kind, float]:
         return {

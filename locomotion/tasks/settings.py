@@ -76,6 +76,7 @@ class Curriculum:
 
     first: Difficulty = 0.0
     last: Difficulty = 1.0
+    last_of: dict[Kind, Difficulty] = Field(default_factory=dict)  # in place of `last`, on these courses
     up: NonNegative = 0.06
     down: NonNegative = 0.1
     review: Share = 0.25  # of the episodes are at an easier level, so that those are not forgotten
