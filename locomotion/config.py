@@ -56,7 +56,8 @@ def parse(kind: type[T], content: Any, source: object) -> T:
         return pydantic.TypeAdapter(kind).validate_python(content)
     except pydantic.ValidationError as errors:
         error = errors.errors()[0]
-        key = ".".join(map(str, error["loc"]))
+        # A part with brackets names a member of a union.
+        key = ".".join(part for part in map(str, error["loc"]) if "[" not in part)
         if error["type"] == "unexpected_keyword_argument":
             close = difflib.get_close_matches(str(error["loc"][-1]), _all_keys(kind), 1)
             problem = "no such setting" + (f"; did you mean {close[0]}?" if close else "")

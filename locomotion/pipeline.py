@@ -43,6 +43,8 @@ class Pipeline:
             raise InputError(
                 f'skills must be names with their places, as in {{"walk": "runs/walk"}}, not {skills!r}'
             )
+        if model is not None and not hasattr(model, "reset"):
+            raise InputError(f"model must be a SceneModel, not {type(model).__name__}")
         if skills and navigator:
             raise InputError("a navigator has its own skills; give skills or a navigator")
         self._navigator = load_navigator(navigator) if navigator else None

@@ -2,6 +2,7 @@
 
 import functools
 import hashlib
+import os
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -71,6 +72,8 @@ def load_policy(name: str | Path) -> Policy:
 
 
 def find_policy(name: str | Path) -> Path:
+    if not isinstance(name, str | os.PathLike):
+        raise InputError(f"a policy is given by its name, file or run's folder, not by {type(name).__name__}")
     path = SHIPPED / f"{name}.safetensors" if name in shipped_names() else Path(name).expanduser()
     if not path.exists():
         raise InputError(

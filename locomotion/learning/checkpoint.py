@@ -93,7 +93,7 @@ def resume(path: Path, training: Training, device: str) -> Learner:
     levels = [
         description["levels"].get(kind, training.task.curriculum.first) for kind in learner.levels.kinds
     ]
-    learner.levels.levels[:] = np.minimum(levels, training.task.curriculum.last)
+    learner.levels.levels[:] = np.minimum(levels, learner.levels.lasts)
     learner.restart()
     return learner
 

@@ -13,7 +13,7 @@ from torch.nn.functional import smooth_l1_loss
 from locomotion.learning import lessons
 from locomotion.learning.navigation import NavigationLearner
 from locomotion.navigation.coach import advice
-from locomotion.navigation.navigator import COMMAND, OWN, Navigator, load_teacher, outputs_for
+from locomotion.navigation.navigator import COMMAND, OWN, Navigator, load_navigator, outputs_for
 from locomotion.physics.interface import Simulator
 from locomotion.policy import Policy
 
@@ -34,12 +34,18 @@ class Imitator(NavigationLearner):
 
     def keep_in(self, folder: Path) -> None:
         if self._teacher and self._latents:
-            self.take_layers(self._teacher.network, self._settings.teacher)
-            for parameters in self.ppo.actor.mlp.weights, self.ppo.actor.mlp.biases:
-                parameters.requires_grad_(False)
+            self._begin_as(self._teacher)
         self._lessons.keep_in(folder / lessons.FILE_NAME, anew=not self.steps)
         if self._teacher:
             self._lessons.ask_again(self._teacher.network)
+
+    def _begin_as(self, teacher: Navigator) -> None:
+        """Take its layers, and in a new run also its reader, if it has one for this latent."""
+        self.take_layers(teacher.network, self._settings.teacher)
+        for parameters in self._network.weights, self._network.biases:
+            parameters.requires_grad_(False)
+        if not self.steps and teacher.weights_id == self.weights_id:
+            self._network.reader.load_state_dict({k: torch.tensor(v) for k, v in teacher.reader.items()})
 
     def _assemble(self, simulator: Simulator, images: int) -> tuple[MLPModel, MLPModel]:
         models = super()._assemble(simulator, images)
@@ -49,7 +55,7 @@ class Imitator(NavigationLearner):
 
     def _load_skills(self) -> dict[str, Policy]:
         name = self._settings.teacher
-        self._teacher = None if name == "coach" else load_teacher(str(name))
+        self._teacher = None if name == "coach" else load_navigator(str(name))
         return self._teacher.skills if self._teacher else super()._load_skills()
 
     def _inputs(self, own: list[np.ndarray], truth: np.ndarray) -> dict[str, torch.Tensor]:

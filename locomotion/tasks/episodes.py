@@ -33,7 +33,7 @@ class Levels:
         self._curriculum, self._rng = task.curriculum, rng
         self.kinds = share_out(task.courses, count)
         self.levels = np.full(count, task.curriculum.first)
-        self._lasts = np.array(
+        self.lasts = np.array(
             [task.curriculum.last_of.get(kind, task.curriculum.last) for kind in self.kinds]
         )
         self._reviewing = np.zeros(count, bool)
@@ -45,7 +45,7 @@ class Levels:
 
     def record(self, robots: np.ndarray, succeeded: np.ndarray) -> None:
         change = np.where(succeeded, self._curriculum.up, -self._curriculum.down) * ~self._reviewing[robots]
-        self.levels[robots] = np.clip(self.levels[robots] + change, 0, self._lasts[robots])
+        self.levels[robots] = np.clip(self.levels[robots] + change, 0, self.lasts[robots])
 
     def means(self) -> dict[Kind, float]:
         return {

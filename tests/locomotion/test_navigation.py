@@ -174,6 +174,13 @@ def test_the_teacher_tells_a_table_from_a_box_and_its_view_mirrors():
     )
 
 
+@pytest.mark.parametrize(("difficulty", "can_pass"), [(1.04, True), (1.25, False), (1.5, False)])
+def test_the_teacher_sees_a_ceiling_only_where_its_route_leads_under_it(difficulty, can_pass):
+    course = KINDS["under_or_over"](difficulty, np.random.default_rng(0))
+    ground, ceiling = np.split(geometry(at(0, 0), padded(course.boxes)[None])[0], [GROUND.sum()])
+    assert (course.route[0].skill == "crouch") == ceiling.any() == (ground.max() < 0.1) == can_pass
+
+
 def test_a_teacher_in_training_is_unsure_of_edges_far_heights_and_the_rim_but_not_of_its_own_ground():
     boxes = padded([FLOOR, block((0.7, 9), (-9, 9), (0, 0.8)), block((-9, -1.8), (-9, 9), (0, 1))])[None]
     vagueness, views = Vagueness(1, np.random.default_rng(0)), []

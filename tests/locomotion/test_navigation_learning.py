@@ -65,7 +65,7 @@ def test_a_teacher_trains_resumes_and_drives_with_the_skills_in_its_file(teacher
     x, y, _ = environment.state.position[0]
     assert y > 0.4 > abs(x)
     with pytest.raises(InputError, match="distil it first"):
-        Pipeline(navigator=teacher, model=object())
+        Pipeline(navigator=teacher)
 
 
 def test_a_run_does_not_lose_its_skills_when_a_stage_names_none(tmp_path, capsys):
@@ -85,6 +85,10 @@ def test_the_shipped_student_can_teach_another(tmp_path):
     settings = ["learning={robots: 2, rollout: 2, minibatches: 1}", "navigation.teacher=navigate"]
     student = checkpoint.begin(load_training("navigate_latent", settings), "cpu")
     student.keep_in(tmp_path)
+    student.save_policy(tmp_path / "begun.safetensors")
+    np.testing.assert_equal(
+        load_navigator(tmp_path / "begun.safetensors").reader, load_navigator("navigate").reader
+    )
     student.iterate()
     for own, given in zip(student.policy().layers, load_navigator("navigate").network.layers, strict=True):
         np.testing.assert_allclose(own[0], given[0], atol=1e-3)
@@ -157,7 +161,7 @@ def test_a_student_learns_from_the_latent_and_refuses_other_weights(teacher, tmp
     pipeline.see(floor, np.eye(4))
     assert np.isfinite(pipeline.act(np.eye(4), np.zeros(6), np.zeros(12), np.zeros(12), [3, 0, 0], 9)).all()
     with pytest.raises(InputError, match=f"{model.weights_id}, not of other"):
-        Pipeline(navigator=tmp_path / "a", model=SimpleNamespace(weights_id="other"))
+        Pipeline(navigator=tmp_path / "a", model=SimpleNamespace(weights_id="other", reset=None))
     environment = stage(Scripted(load_skills()), ["flat"], 0, TrueSight(), np.random.default_rng(0))
     with pytest.raises(InputError, match="--perception model"):
         Piloted(load_navigator(tmp_path / "a"), environment, TrueSight())

@@ -98,6 +98,19 @@ def test_bad_input_is_named_and_changes_nothing(change, message):
     assert (pipeline.act(**good) == seeing(mapper()).act(**good)).all()
 
 
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"navigator": True}, "name, file or run's folder, not by bool"),
+        ({"skills": {"walk": None}}, "name, file or run's folder, not by NoneType"),
+        ({"model": "weights.safetensors"}, "must be a SceneModel, not str"),
+    ],
+)
+def test_an_argument_of_the_wrong_type_is_named(arguments, message):
+    with pytest.raises(InputError, match=message):
+        Pipeline(**arguments)
+
+
 def test_it_does_not_act_without_a_map():
     pipeline = seeing(mapper())
     pipeline.reset()

@@ -176,6 +176,14 @@ def test_levels_follow_the_outcomes_within_their_bounds():
     assert levels.difficulties(np.arange(3)).tolist() == [0.7, 0, 0.5]
 
 
+def test_a_kind_of_course_can_have_its_own_last_level():
+    settings = ["task.curriculum={last: 0.7, last_of: {gap: 0.9}}", "task.courses={flat: 1, gap: 1}"]
+    levels = Levels(load_training("walk", settings).task, 2, np.random.default_rng(0))
+    for _ in range(30):
+        levels.record(np.arange(2), np.ones(2, bool))
+    assert levels.means() == {"flat": 0.7, "gap": 0.9}
+
+
 def test_the_scans_faults_are_a_lasting_shift_and_fresh_noise():
     environment, _ = make(kinds=["flat"] * 200)
     sight, points = (
