@@ -12,14 +12,14 @@ task:
   courses:
     flat: 0.1
     scenario_a: 2.0
-    scenario_b: 6.0
-    scenario_c: 2.5
+    scenario_b: 5.5
+    scenario_c: 3.0
   rewards:
-    reached: 0.25
-    fall: -12.0
     advance: 1.0
-    straying: -1.0
+    fall: -12.0
     foot_force: -1.0e-06
+    reached: 0.25
+    straying: -1.0
   speed:
   - 0.75
   - 1.15
@@ -53,6 +53,7 @@ task:
   curriculum:
     first: 0.0
     last: 1.0
+    last_of: {}
     up: 0.15
     down: 0.1
     review: 0.1
@@ -62,10 +63,10 @@ navigation:
   teacher: null
   views: 1
   replays: 8
-  skills: navigate
+  skills: checkpoints/training/locomotion/rehearse
   difficulty:
   - 0.6
-  - 0.92
+  - 1.02
   skill_entropy: 3.0
 pilot: null
 learning:
@@ -91,4 +92,4 @@ learning:
   bfloat16: false
 simulator: stepper
 seed: 0
-steps: 60000000
+steps: 150000000

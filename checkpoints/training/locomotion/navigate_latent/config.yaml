@@ -10,15 +10,16 @@ task:
     footing: false
     ceiling: false
   courses:
+    flat: 0.1
     scenario_a: 2.0
-    scenario_b: 6.5
-    scenario_c: 1.5
+    scenario_b: 5.0
+    scenario_c: 3.0
   rewards:
-    reached: 0.15
-    fall: -12.0
     advance: 1.0
-    straying: -1.0
+    fall: -12.0
     foot_force: -1.0e-06
+    reached: 0.15
+    straying: -1.0
   speed:
   - 0.6
   - 1.1
@@ -52,6 +53,7 @@ task:
   curriculum:
     first: 1.0
     last: 1.0
+    last_of: {}
     up: 0.15
     down: 0.0
     review: 0.1
@@ -59,12 +61,12 @@ task:
 navigation:
   sees: latent
   teacher: checkpoints/training/locomotion/navigate
-  views: 6
-  replays: 80
+  views: 7
+  replays: 8
   skills: {}
   difficulty:
-  - 0.7
-  - 0.88
+  - 0.6
+  - 1.02
   skill_entropy: 3.0
 pilot: null
 learning:
@@ -90,4 +92,4 @@ learning:
   bfloat16: true
 simulator: stepper
 seed: 0
-steps: 59500
+steps: 600000

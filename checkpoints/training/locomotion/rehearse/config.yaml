@@ -11,36 +11,36 @@ task:
     ceiling: false
   courses:
     scenario_a: 1.5
-    scenario_b: 6.5
-    scenario_c: 2.0
+    scenario_b: 5.0
+    scenario_c: 3.5
   rewards:
-    position: 0.0
-    heading: 0.0
-    arrival: 0.0
-    progress: 6.0
-    turning: 0.15
-    sideways: -1.5
-    waiting: -3.0
-    alive: 2.5
-    fall: -20.0
-    joint_speed: -0.0005
-    overspeed: -0.5
-    torque: -1.0e-05
-    overload: -0.5
     action_rate: -0.02
+    alive: 2.5
+    arrival: 0.0
     base_acceleration: -0.0005
-    rocking: -0.01
-    sag: 0.0
-    posture: -0.02
+    collision: -0.15
+    fall: -20.0
     fidgeting: -0.15
     foot_acceleration: -0.0005
     foot_force: -0.0001
+    heading: 0.0
+    joint_speed: -0.0005
     landing: -0.012
-    slip: -0.1
-    collision: -0.15
-    stumble: -0.3
-    out_of_step: -0.3
     low_swing: -0.1
+    out_of_step: -0.3
+    overload: -0.5
+    overspeed: -0.5
+    position: 0.0
+    posture: -0.02
+    progress: 6.0
+    rocking: -0.01
+    sag: 0.0
+    sideways: -1.5
+    slip: -0.1
+    stumble: -0.3
+    torque: -1.0e-05
+    turning: 0.15
+    waiting: -3.0
   speed:
   - 0.6
   - 1.1
@@ -73,13 +73,16 @@ task:
     limit: 10.0
   curriculum:
     first: 0.82
-    last: 0.87
-    up: 0.02
-    down: 0.05
-    review: 0.15
+    last: 1.01
+    last_of:
+      scenario_a: 0.92
+      scenario_b: 0.87
+    up: 0.03
+    down: 0.02
+    review: 0.12
     lenient_steps: 0.0
 navigation: null
-pilot: checkpoints/training/locomotion/navigate
+pilot: navigate
 learning:
   robots: 1024
   rollout: 64
@@ -93,13 +96,13 @@ learning:
   entropy: 0.0
   discount: 0.99
   gae_lambda: 0.93
-  kl: 0.002
+  kl: 0.003
   cut_short: 1.0
   retries: 25
   rewind: 3.6
-  averaging: 14000000.0
+  averaging: 8000000.0
   optimiser: soap
   bfloat16: false
 simulator: stepper
 seed: 0
-steps: 300000000
+steps: 600000000
