@@ -40,7 +40,7 @@ task:
     stumble: -0.3
     torque: -1.0e-05
     turning: 0.15
-    waiting: -3.0
+    waiting: -12.0
   speed:
   - 0.6
   - 1.1
