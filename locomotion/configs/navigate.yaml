@@ -1,6 +1,6 @@
 # The teacher, on true geometry. A step is a decision, and a level a share of the route.
-steps: 50_000_000
-navigation: {sees: truth, difficulty: [0.6, 0.92]}
+steps: 55_000_000
+navigation: {sees: truth, difficulty: [0.6, 1.02]}
 learning:
   rollout: 64
   minibatches: 4
@@ -18,7 +18,7 @@ learning:
   kl: 0.004
 task:
   senses: {command: destination}
-  courses: {flat: 0.1, scenario_a: 2, scenario_b: 6, scenario_c: 2.5}
+  courses: {flat: 0.1, scenario_a: 2, scenario_b: 5.5, scenario_c: 3}
   speed: [0.75, 1.15]  # Tighter deadlines than a skill's work against hesitation.
   takeover: 0
   erfi: {variant: none}

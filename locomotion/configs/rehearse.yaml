@@ -1,7 +1,7 @@
 # A teacher's skills, trained together at its orders. A step is a control step.
 base: skill
 pilot: runs/navigate
-steps: 160_000_000
+steps: 320_000_000
 learning:
   robots: 1024
   rollout: 64
@@ -18,12 +18,19 @@ learning:
   # Leave bfloat16 off: its rounding holds the rate near its floor.
   kl: 0.003
 task:
-  courses: {scenario_a: 1.5, scenario_b: 6.5, scenario_c: 2}
+  courses: {scenario_a: 1.5, scenario_b: 5, scenario_c: 3.5}
   takeover: 0
   erfi: {limit: 10}
   noise: {scan: 0.04, scan_shift: 0.04, order: 0.1}
-  # On larger obstacles the skills get worse at 0.8.
-  curriculum: {first: 0.82, last: 0.92, up: 0.02, down: 0.05, review: 0.1}
+  curriculum:
+    # Start near full size: a skill forgets a height that it does not meet, and does not find it again.
+    first: 1
+    last: 1.01
+    # With full size on every course, the skills get worse at 0.8.
+    last_of: {scenario_a: 0.92, scenario_b: 0.87}
+    up: 0.03
+    down: 0.02
+    review: 0.12
   rewards:
     # An order's timer never runs out, so nothing is paid at it.
     position: 0
@@ -32,7 +39,8 @@ task:
     # Each new order pays this anew, which would reward haste.
     turning: 0.15
     progress: 6
-    waiting: -3
+    # Where waiting costs little, a climber learns to lean on a high box rather than risk a fall.
+    waiting: -12
     fall: -20
     sag: 0
     collision: -0.15

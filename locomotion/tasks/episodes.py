@@ -32,10 +32,10 @@ class Levels:
     def __init__(self, task: Task, count: int, rng: np.random.Generator) -> None:
         self._curriculum, self._rng = task.curriculum, rng
         self.kinds = share_out(task.courses, count)
-        self.levels = np.full(count, task.curriculum.first)
         self.lasts = np.array(
             [task.curriculum.last_of.get(kind, task.curriculum.last) for kind in self.kinds]
         )
+        self.levels = np.minimum(task.curriculum.first, self.lasts)
         self._reviewing = np.zeros(count, bool)
 
     def difficulties(self, robots: np.ndarray) -> np.ndarray:

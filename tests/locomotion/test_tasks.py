@@ -184,6 +184,12 @@ def test_a_kind_of_course_can_have_its_own_last_level():
     assert levels.means() == {"flat": 0.7, "gap": 0.9}
 
 
+def test_no_robot_begins_above_its_last_level():
+    settings = ["task.curriculum={first: 0.8, last_of: {gap: 0.6}}", "task.courses={flat: 1, gap: 1}"]
+    levels = Levels(load_training("walk", settings).task, 2, np.random.default_rng(0))
+    assert levels.means() == {"flat": 0.8, "gap": 0.6}
+
+
 def test_the_scans_faults_are_a_lasting_shift_and_fresh_noise():
     environment, _ = make(kinds=["flat"] * 200)
     sight, points = (
