@@ -62,7 +62,7 @@ navigation:
   sees: latent
   teacher: checkpoints/training/locomotion/navigate
   views: 7
-  replays: 8
+  replays: 20
   skills: {}
   difficulty:
   - 0.6
@@ -92,4 +92,4 @@ learning:
   bfloat16: true
 simulator: stepper
 seed: 0
-steps: 600000
+steps: 640000

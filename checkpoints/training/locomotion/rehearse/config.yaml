@@ -100,7 +100,7 @@ learning:
   cut_short: 1.0
   retries: 25
   rewind: 3.6
-  averaging: 8000000.0
+  averaging: 14000000.0
   optimiser: soap
   bfloat16: false
 simulator: stepper
