@@ -1,7 +1,7 @@
 # A teacher's skills, trained together at its orders. A step is a control step.
 base: skill
 pilot: runs/navigate
-steps: 320_000_000
+steps: 285_000_000
 learning:
   robots: 1024
   rollout: 64

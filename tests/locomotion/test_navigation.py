@@ -218,5 +218,5 @@ def test_the_shipped_navigator_takes_the_way_that_the_obstacle_allows(course, di
         perception="model",
         courses=[course],
     )
-    assert result["success"] > 0 and sum(result["skills"][name] for name in used) > 0.5
+    assert result["success"] > 0.5 and sum(result["skills"][name] for name in used) > 0.5
     assert (result["metres"] > 6.5) == (used == ["walk"])
