@@ -62,6 +62,12 @@ def distances(boxes: Sequence[Box], origin: np.ndarray, rays: np.ndarray) -> np.
     return np.where((entry <= leave) & (entry > 0), entry, np.inf).min(0, initial=np.inf)
 
 
+def stairs_down(edge: float, tread: float, rise: float) -> list[Box]:
+    """A floor that ends at x = `edge`, and eleven steps down from it."""
+    steps: list[Box] = [(edge, -1, -3, edge + n * tread, 1, -n * rise) for n in range(1, 12)]
+    return [(*FLOOR[:3], edge, *FLOOR[4:]), *steps]
+
+
 def patch(xs: tuple[float, float], ys: tuple[float, float]) -> np.ndarray:
     """(K, 2) points about 3 cm apart."""
     axes = [np.linspace(low, high, int((high - low) / 0.03) + 2) for low, high in (xs, ys)]

@@ -14,7 +14,7 @@ import numpy as np
 
 from eval.accuracy import Product
 from eval.behaviour import CHECKS
-from eval.boxworld import FLOOR, RIGS, Walker, patch
+from eval.boxworld import RIGS, Walker, patch, stairs_down
 from eval.soak import endless_walk, period
 from eval.walks import held_out_walks
 from neural_scene import SceneModel
@@ -59,8 +59,7 @@ def stairs_in_place_of_floor_cm(walker: Walker) -> float:
     """As when a lift's door opens."""
     edge, tread, rise = walker.size(0.55, 0.62), walker.size(0.28, 0.34), walker.size(0.1, 0.15)
     walker.stand(8)
-    walker.boxes = [(*FLOOR[:3], edge, *FLOOR[4:])]
-    walker.boxes += [(edge, -1, -3, edge + n * tread, 1, -n * rise) for n in range(1, 12)]
+    walker.boxes = stairs_down(edge, tread, rise)
     walker.stand(10)
     far_half = patch((edge + 1.6 * tread, edge + 1.85 * tread), (-0.4, 0.4))
     return 100 * float(np.abs(walker.heights(far_half) + 2 * rise).mean())

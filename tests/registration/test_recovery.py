@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from eval.boxworld import FLOOR, RIGS, Rig, Sensor, Walker, patch
+from eval.boxworld import RIGS, Rig, Sensor, Walker, patch, stairs_down
 from eval.registration_courses import shift_odometry
 
 HEAD_LIDAR = Rig(0.79, (Sensor((0, 0, 0.47), 20, rays=3000, dome=True),))
@@ -62,8 +62,7 @@ def test_stairs_down_replace_the_floor_that_was_there(model, rig, seed, closed_f
     walker.stand(8)
     walker.boxes.append((edge, -3, 0, edge + 0.05, 3, 2.5))
     walker.stand(closed_for)
-    walker.boxes = [(*FLOOR[:3], edge, *FLOOR[4:])]
-    walker.boxes += [(edge, -1, -3, edge + n * tread, 1, -n * rise) for n in range(1, 12)]
+    walker.boxes = stairs_down(edge, tread, rise)
     walker.stand(10)
     for n in (1, 2, 3):
         far_half = patch((edge + (n - 0.4) * tread, edge + (n - 0.15) * tread), (-0.4, 0.4))
