@@ -25,15 +25,25 @@ STILL = {"pose": np.eye(4), "twist": np.zeros(6), "angles": np.zeros(12), "speed
 
 
 def mapper(heights_at=lambda xy: np.full(len(xy), -0.5), tracking=True):
+    """Its clouds are None, or else empty."""
     grid = SimpleNamespace(ceiling=np.full((1, 1), np.inf), origin=np.zeros(2), resolution=1)
-    health = SimpleNamespace(tracking=tracking)
-    scene = SimpleNamespace(heights_at=heights_at, elevation_map=lambda: grid, health=health)
-    return SimpleNamespace(update=lambda *_, feet: scene, reset=lambda: None)
+
+    def update(points, pose, origins, feet):
+        health = SimpleNamespace(tracking=tracking, updates_since_points=int(points is not None))
+        return SimpleNamespace(heights_at=heights_at, elevation_map=lambda: grid, health=health, pose=pose)
+
+    return SimpleNamespace(update=update, reset=lambda: None)
+
+
+def at(x, z=0):
+    pose = np.eye(4)
+    pose[[0, 2], 3] = x, z
+    return pose
 
 
 def seeing(model):
     pipeline = Pipeline(model=model)
-    pipeline.see(None, None)
+    pipeline.see(None, np.eye(4))
     return pipeline
 
 
@@ -50,6 +60,7 @@ def test_it_acts_as_the_policy_does_in_training():
         state, command = environment.state, environment.command
         twist = np.hstack([own_axes(state, state.velocity), own_axes(state, state.spin)])[0]
         goal = [*command.target[0], command.heading[0]], command.seconds_left[0]
+        pipeline.see(None, state.pose(0))
         targets = pipeline.act(state.pose(0), twist, state.angles[0], state.speeds[0], *goal)
         actions = policy(environment.observe())
         np.testing.assert_allclose(targets, environment.robot.rest + ACTION_SCALE * actions[0], atol=1e-3)
@@ -79,6 +90,36 @@ def test_it_stays_where_it_is_while_the_track_is_lost():
     assert (lost == staying).all() and (lost != going).any()
 
 
+def test_it_holds_after_a_blind_walk_until_a_cloud_has_points():
+    pipeline = Pipeline(model=mapper())
+
+    def holds(x):
+        pipeline.act(**STILL | {"pose": at(x)}, goal=[3, 0, 0], seconds=5)
+        return pipeline.is_holding
+
+    pipeline.see([], at(0))
+    assert holds(0)
+    pipeline.see(None, at(0))
+    assert [holds(x) for x in (0, 0.5, 0.7, 0.5)] == [False, False, True, True]
+    pipeline.see([], at(0.5))
+    assert holds(0.5)
+    pipeline.see(None, at(0.5))
+    assert not holds(0.7)
+
+
+@pytest.mark.parametrize("navigator", [None, "navigate"])
+def test_the_robot_stops_on_its_feet_when_its_sensors_do(model, navigator):
+    rng, scripted = np.random.default_rng(0), Scripted(load_skills())
+    environment = stage(scripted, ["flat"], 0, TrueSight(), rng)
+    environment.command.target[0], environment.command.steps_left[0] = (4, 0), 300
+    pipeline = Pipeline(navigator=navigator, model=model)
+    for step, outcome in enumerate(Drive(pipeline, environment, None, rng)):
+        assert not outcome.fell[0]
+        if step == 12:
+            pipeline.see = lambda *_, feet: None
+    assert pipeline.is_holding and 0.3 < np.hypot(*environment.state.position[0, :2]) < 1.5
+
+
 @pytest.mark.parametrize(
     ("change", "message"),
     [
@@ -86,6 +127,9 @@ def test_it_stays_where_it_is_while_the_track_is_lost():
         ({"twist": np.full(6, np.nan)}, "twist .* NaN"),
         ({"pose": np.eye(4) * 2}, "rigid"),
         ({"pose": np.diag([1, -1, 1, 1])}, "rigid"),
+        ({"pose": at(10)}, "10.0 m from the last cloud's"),
+        ({"pose": at(0, z=5)}, "one odometry frame"),
+        ({"angles": np.tile([0, 23, -46], 4)}, "LF_KFE cannot reach -46 rad; give the angles in radians"),
         ({"goal": "home"}, "goal .* str"),
         ({"seconds": None}, "seconds"),
         ({"skill": "fly"}, "no skill 'fly', only walk"),
