@@ -64,7 +64,7 @@ class Pipeline:
 
     def _forget(self) -> None:
         self._reader: MapReader | None = None
-        self._seen_from: np.ndarray | None = None  # the base's x and y at the last cloud that had points
+        self._seen_from: np.ndarray | None = None  # the base's x and y at the last cloud that reached the map
         self.is_holding = False
         self._skills, self._goal, self._steps = Skills(self._policies, 1), Goal(1), 0
         self._observer, self._points = Observer(self._skills.senses, 1), scan_points(self._skills.senses)
@@ -84,7 +84,7 @@ class Pipeline:
         if self._navigator:
             self._latent = scene.latent  # Here, so that `act` stays quick.
         self._reader = MapReader(scene, self._skills.senses.ceiling)
-        if not scene.health.updates_since_points:
+        if not scene.health.updates_since_points and _reaches_map(points):
             self._seen_from = scene.pose[:2, 3]
 
     def act(
@@ -100,7 +100,7 @@ class Pipeline:
         """(12,) joint angles for the PD controllers. Call it every 20 ms.
 
         The robot is told to stay where it is while the map has lost track, and once it has gone 0.6 m
-        without a cloud that has points.
+        without a cloud that has a point within 2 m.
 
         Args:
             pose: (4, 4) from the base to the odometry frame, whose z is up.
@@ -153,6 +153,13 @@ class Pipeline:
         """Forget the map and the last motion."""
         self._model.reset()
         self._forget()
+
+
+def _reaches_map(points: Any) -> bool:
+    """A cloud in millimetres is valid, but leaves the map a guess. A tensor stays on its device."""
+    xyz = (points if hasattr(points, "detach") else np.asarray(points, float))[:, :3]
+    squares = (xyz**2).sum(1)
+    return bool(((squares > 0) & (squares < _MAP_REACH**2)).any())
 
 
 def _checked_pose(values: Any, scene: Scene) -> np.ndarray:

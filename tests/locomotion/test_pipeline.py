@@ -1,8 +1,10 @@
 import dataclasses
+from functools import partial
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
+import torch
 
 pytest.importorskip("mujoco.batch", reason="needs MuJoCo, from the locomotion extra")
 
@@ -22,14 +24,14 @@ from locomotion.tasks.sight import TrueSight
 from neural_scene import InputError
 
 STILL = {"pose": np.eye(4), "twist": np.zeros(6), "angles": np.zeros(12), "speeds": np.zeros(12)}
+CLOUD = [[1, 0, -0.5]]
 
 
 def mapper(heights_at=lambda xy: np.full(len(xy), -0.5), tracking=True):
-    """Its clouds are None, or else empty."""
     grid = SimpleNamespace(ceiling=np.full((1, 1), np.inf), origin=np.zeros(2), resolution=1)
 
     def update(points, pose, origins, feet):
-        health = SimpleNamespace(tracking=tracking, updates_since_points=int(points is not None))
+        health = SimpleNamespace(tracking=tracking, updates_since_points=int(not len(points)))
         return SimpleNamespace(heights_at=heights_at, elevation_map=lambda: grid, health=health, pose=pose)
 
     return SimpleNamespace(update=update, reset=lambda: None)
@@ -43,7 +45,7 @@ def at(x, z=0):
 
 def seeing(model):
     pipeline = Pipeline(model=model)
-    pipeline.see(None, np.eye(4))
+    pipeline.see(CLOUD, np.eye(4))
     return pipeline
 
 
@@ -60,7 +62,7 @@ def test_it_acts_as_the_policy_does_in_training():
         state, command = environment.state, environment.command
         twist = np.hstack([own_axes(state, state.velocity), own_axes(state, state.spin)])[0]
         goal = [*command.target[0], command.heading[0]], command.seconds_left[0]
-        pipeline.see(None, state.pose(0))
+        pipeline.see(CLOUD, state.pose(0))
         targets = pipeline.act(state.pose(0), twist, state.angles[0], state.speeds[0], *goal)
         actions = policy(environment.observe())
         np.testing.assert_allclose(targets, environment.robot.rest + ACTION_SCALE * actions[0], atol=1e-3)
@@ -99,12 +101,24 @@ def test_it_holds_after_a_blind_walk_until_a_cloud_has_points():
 
     pipeline.see([], at(0))
     assert holds(0)
-    pipeline.see(None, at(0))
+    pipeline.see(CLOUD, at(0))
     assert [holds(x) for x in (0, 0.5, 0.7, 0.5)] == [False, False, True, True]
     pipeline.see([], at(0.5))
     assert holds(0.5)
-    pipeline.see(None, at(0.5))
+    pipeline.see(CLOUD, at(0.5))
     assert not holds(0.7)
+
+
+@pytest.mark.parametrize("form", [np.asarray, np.ndarray.tolist, partial(torch.tensor, requires_grad=True)])
+@pytest.mark.parametrize(("scale", "shift", "holds"), [(1, 0, False), (1000, 0, True), (1, 30, True)])
+def test_it_holds_while_the_clouds_miss_the_map(model, form, scale, shift, holds):
+    floor = np.mgrid[-2:2:0.1, -2:2:0.1, -0.55:0:1].reshape(3, -1).T * scale + shift
+    floor[0], floor[1] = 0, np.nan  # as drivers mark a lost return
+    pipeline = Pipeline(model=model)
+    pipeline.reset()
+    pipeline.see(form(floor), np.eye(4))
+    pipeline.act(**STILL, goal=[3, 0, 0], seconds=5)
+    assert pipeline.is_holding == holds
 
 
 @pytest.mark.parametrize("navigator", [None, "navigate"])
